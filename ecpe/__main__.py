@@ -1,0 +1,3 @@
+from ecpe.cli import main
+
+main()

@@ -1,0 +1,48 @@
+"""The Python API."""
+
+import asyncio
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from ecpe.readers.objects import Source, read_source
+from ecpe.runs.session import Session
+from ecpe.runs.settings import Settings
+from ecpe.schema import Result
+
+
+async def aextract(source: Source, **settings: Any) -> list[Result]:
+    """Like `extract`, on the caller's event loop."""
+    checked = Settings.checked(settings)
+    documents = read_source(source)
+    async with Session(checked) as session:
+        return [result async for result in session.results(documents)]
+
+
+def extract(source: Source, **settings: Any) -> list[Result]:
+    """Find the emotion-cause pairs, and return one result for each document, in order.
+
+    `source` is a `Speaker: text` transcript as a string, the `Path` of a file, a list of chat
+    messages, a document, or any number of documents. `settings` are the command's flags, such
+    as `method="decc"` and `model="openai:NAME"`. With none, the embedded model runs and no text
+    leaves the machine.
+
+    A document that fails has `status="failed"`. Bad input raises `InputError`. `RunStopped` means
+    that the model cannot be used for now; calling again resumes from the reply cache.
+    """
+    # On a thread of its own, because the caller's may have a running loop, as a notebook's does.
+    started: Future[asyncio.Task[Any] | None] = Future()
+
+    async def run() -> list[Result]:
+        started.set_result(asyncio.current_task())
+        return await aextract(source, **settings)
+
+    with ThreadPoolExecutor(1, "ecpe") as thread:
+        results = thread.submit(asyncio.run, run())
+        try:
+            return results.result()
+        except KeyboardInterrupt:
+            if task := started.result():
+                with suppress(RuntimeError):  # the loop has closed already
+                    task.get_loop().call_soon_threadsafe(task.cancel)
+            raise

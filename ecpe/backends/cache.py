@@ -1,0 +1,70 @@
+"""Replies on disk, so that no call is paid for twice. Several runs may share the file."""
+
+import hashlib
+import json
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import platformdirs
+
+from ecpe.errors import EcpeError, InputError, RunStopped
+
+FORMAT_VERSION = 1
+
+
+def default_path() -> Path:
+    folder = os.environ.get("ECPE_CACHE_DIR") or platformdirs.user_cache_dir("ecpe")
+    return Path(folder).expanduser() / "replies.sqlite"
+
+
+def cache_key(*parts: object) -> str:
+    """Prompts are kept only as this hash. Changing it would orphan every stored reply."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+class ReplyCache:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._explained(InputError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch(mode=0o600)  # replies quote the user's text
+            self._db = sqlite3.connect(path, timeout=60, isolation_level=None)
+            (version,) = self._db.execute("PRAGMA user_version").fetchone()
+            if version > FORMAT_VERSION:
+                raise InputError(f"{path} was written by a newer ecpe. Upgrade, or use --no-cache.")
+            if version == 0:
+                # This does not wait for a lock; if another run holds it, that run sets the mode.
+                with suppress(sqlite3.OperationalError):
+                    self._db.execute("PRAGMA journal_mode = WAL")
+                self._db.execute("CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply)")
+                self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            self._db.execute("PRAGMA synchronous = NORMAL")
+
+    def get(self, key: str) -> str | None:
+        with self._explained(RunStopped):
+            row = self._db.execute("SELECT reply FROM replies WHERE key = ?", (key,)).fetchone()
+        return row[0] if row else None
+
+    def put(self, key: str, reply: str) -> None:
+        with self._explained(RunStopped):
+            self._db.execute("INSERT OR IGNORE INTO replies VALUES (?, ?)", (key, reply))
+
+    def forget(self, keys: Iterable[str]) -> None:
+        with self._explained(RunStopped):
+            self._db.executemany("DELETE FROM replies WHERE key = ?", ((key,) for key in keys))
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextmanager
+    def _explained(self, kind: type[EcpeError]) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            raise kind(
+                f"Cannot use the reply cache {self.path}: {error}. "
+                "Set ECPE_CACHE_DIR to another folder, or use --no-cache."
+            ) from error

@@ -1,0 +1,103 @@
+"""What an HTTP error means for the run: retry, fail the document, or stop."""
+
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from ecpe.backends.protocol import ContextOverflow, TransientError, Unavailable
+from ecpe.errors import DocumentFailed, EcpeError, RunStopped
+
+_LONGEST_MESSAGE = 400
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+_BILLING = _any_of(
+    "insufficient_quota",
+    "credit.balance",
+    "(usage|spend)_limit_exceeded",
+    "billing_(hard_limit|not_active|error)",
+    "insufficient balance",
+    "specified (workspace )?API usage limits",
+)
+_BAD_KEY = _any_of("API.key.(not valid|invalid|expired)", "invalid.api.key")
+_NO_SUCH_MODEL = _any_of(
+    "model_not_found", "DeploymentNotFound", "model not exist", r"(unknown|invalid) model\b"
+)
+_FILTERED = _any_of("content_filter", "content_policy", "invalid_prompt", "Content Exists Risk")
+_OVERFLOW = _any_of(
+    "context.(length|size|window)",
+    "(prompt|input) is too long",
+    "input token count",
+    "max(imum)?.model.len",
+)
+
+
+@dataclass(frozen=True)
+class Failure:
+    status: int
+    message: str
+    codes: str = ""
+    param: object = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(
+        cls, status: int, body: Any, headers: Mapping[str, str], secret: str = ""
+    ) -> "Failure":
+        """Error bodies come as `error`, as `detail`, inside a list, or as plain text."""
+        if isinstance(body, list) and body:
+            body = body[0]
+        if isinstance(body, dict):
+            body = body.get("error") or body
+        error = body if isinstance(body, dict) else {"message": body}
+        message = " ".join(str(error.get("message") or error.get("detail") or body or "").split())
+        if secret:
+            message = message.replace(secret, "[key]")
+        if status < 400:  # an error sent with HTTP 200
+            code = error.get("code")
+            status = code if isinstance(code, int) and code >= 400 else 502
+        codes = f"{error.get('code')} {error.get('type')}"
+        return cls(status, message[:_LONGEST_MESSAGE], codes, error.get("param"), headers)
+
+    @property
+    def filtered(self) -> bool:
+        return self._says(_FILTERED)
+
+    def as_error(self, who: str, key_hint: str) -> EcpeError:
+        said = f"{who} answered HTTP {self.status}: {self.message.rstrip('.')}."
+        if self.status == 402 or self._says(_BILLING):
+            return RunStopped(f"{said} Check the account's credit and spending limits.")
+        if self.status in (401, 403) or self._says(_BAD_KEY):
+            return RunStopped(f"{said} Check {key_hint}.")
+        if self.status in (404, 405) or self._says(_NO_SUCH_MODEL) or self.param == "model":
+            return RunStopped(f"{said} Check --model, and --base-url (most end in /v1).")
+        # OpenAI's 429 for a request over the tokens-a-minute limit can never succeed.
+        too_large = self.status == 413 or self.message.startswith("Request too large")
+        if too_large or (self.status in (400, 422) and self._says(_OVERFLOW)):
+            return ContextOverflow(said)
+        if self.status == 429:
+            return Unavailable(said, self._retry_after())
+        if self.status in (408, 409) or self.status >= 500:
+            return TransientError(said, self._retry_after())
+        return DocumentFailed(said)
+
+    def _says(self, pattern: re.Pattern[str]) -> bool:
+        return bool(pattern.search(f"{self.codes} {self.message}"))
+
+    def _retry_after(self) -> float | None:
+        for header, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+            with suppress(KeyError, ValueError):
+                return max(0.0, float(self.headers[header]) * unit)
+        with suppress(KeyError, ValueError):
+            until = parsedate_to_datetime(self.headers["retry-after"])
+            return max(0.0, until.timestamp() - time.time())
+        # Gemini gives the wait only in words.
+        worded = re.search(r"retry in (\d+(?:\.\d+)?)s", self.message)
+        return float(worded[1]) if worded else None

@@ -1,0 +1,148 @@
+"""A back end as graphs see it: behind the cache and the run's limits, with its usage counted."""
+
+import asyncio
+import warnings
+from collections.abc import Awaitable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+from ecpe.backends.cache import ReplyCache, cache_key
+from ecpe.backends.protocol import Backend, Choice, Chooser, Question, Reply, Request
+from ecpe.backends.traffic import Traffic
+from ecpe.backends.verdicts import read_choice
+from ecpe.errors import EcpeWarning
+
+T = TypeVar("T")
+
+
+@dataclass
+class Tally:
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+    def add(self, reply: Reply) -> None:
+        self.calls += 1
+        self.prompt_tokens += reply.prompt_tokens
+        self.completion_tokens += reply.completion_tokens
+
+
+@dataclass
+class Usage:
+    """`total` is what the results cost, whichever run paid; `cached` is the part paid earlier."""
+
+    total: Tally = field(default_factory=Tally)
+    cached: Tally = field(default_factory=Tally)
+
+    def add(self, reply: Reply, cached: bool) -> None:
+        self.total.add(reply)
+        if cached:
+            self.cached.add(reply)
+
+
+async def all_or_first_error(jobs: Iterable[Awaitable[T]]) -> list[T]:
+    """Like `asyncio.gather`, but the first error cancels the jobs that would be wasted."""
+    tasks = [asyncio.ensure_future(job) for job in jobs]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
+class Gateway:
+    def __init__(self, backend: Backend, traffic: Traffic, usage: Usage) -> None:
+        self.backend = backend
+        self.cache: ReplyCache | None = None
+        self._traffic, self._usage = traffic, usage
+        self._being_asked: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._distrusted: set[str] = set()
+        self._warned_of_bare_verdicts = False
+
+    async def generate(self, request: Request) -> Reply:
+        key = self._key(request)
+
+        async def call() -> Reply:
+            reply = await self.backend.generate(request)
+            self._usage.add(reply, cached=False)
+            if self.cache:
+                self.cache.put(key, reply.model_dump_json())
+            return reply
+
+        if not self.cache:
+            return await self._traffic.send(call)
+        # The twin of a request in flight waits, and then finds its reply in the cache.
+        async with self._being_asked.setdefault(key, asyncio.Lock()):
+            if stored := self.cache.get(key):
+                reply = Reply.model_validate_json(stored)
+                self._usage.add(reply, cached=True)
+                return reply
+            return await self._traffic.send(call)
+
+    async def choose(self, questions: Sequence[Question]) -> list[Choice]:
+        if isinstance(self.backend, Chooser):
+            choices = await self._choose_together(self.backend, questions)
+        else:
+            choices = await all_or_first_error(map(self._choose_by_reply, questions))
+        if not self._warned_of_bare_verdicts and any(
+            choice.answer and not choice.probabilities for choice in choices
+        ):
+            self._warned_of_bare_verdicts = True
+            warnings.warn(
+                f"{self.backend.name} answered without log-probabilities. Its verdicts are used "
+                "as they are: those pairs have no score, and --threshold does not apply to them.",
+                EcpeWarning,
+                1,
+            )
+        return choices
+
+    def distrust(self, *asked: Request | Question) -> None:
+        """Mark replies that failed a document."""
+        self._distrusted.update(map(self._key, asked))
+
+    def forget_distrusted(self) -> None:
+        """Done only when a run completes: resuming repeats no call, yet a new run tries again."""
+        if self.cache:
+            self.cache.forget(self._distrusted)
+
+    async def _choose_by_reply(self, question: Question) -> Choice:
+        return read_choice(await self.generate(_as_request(question)), question.answers)
+
+    async def _choose_together(
+        self, chooser: Chooser, questions: Sequence[Question]
+    ) -> list[Choice]:
+        keys = [self._key(question) for question in questions]
+        known: dict[str, Choice] = {}
+        for key in keys:
+            if self.cache and (stored := self.cache.get(key)):
+                known[key] = Choice.model_validate_json(stored)
+                self._usage.add(known[key].reply, cached=True)
+        unknown = {
+            k: question for k, question in zip(keys, questions, strict=True) if k not in known
+        }
+
+        async def call() -> None:
+            choices = await chooser.choose(list(unknown.values()))
+            for key, choice in zip(unknown, choices, strict=True):
+                known[key] = choice
+                self._usage.add(choice.reply, cached=False)
+                if self.cache:
+                    self.cache.put(key, choice.model_dump_json())
+
+        if unknown:
+            await self._traffic.send(call)
+        return [known[key] for key in keys]
+
+    def _key(self, asked: Request | Question) -> str:
+        if isinstance(asked, Question) and not isinstance(self.backend, Chooser):
+            asked = _as_request(asked)
+        return cache_key(self.backend.name, vars(asked))
+
+
+def _as_request(question: Question) -> Request:
+    return Request(question.messages, question.max_tokens, logprobs=True)

@@ -1,0 +1,177 @@
+"""Any server that speaks OpenAI's chat completions."""
+
+import os
+import warnings
+from dataclasses import asdict
+from typing import Any
+from urllib.parse import urlsplit
+
+import openai
+
+from ecpe.backends import profiles
+from ecpe.backends.completions import read_completion
+from ecpe.backends.dialects import adapted, request_body
+from ecpe.backends.failures import Failure
+from ecpe.backends.lengths import fewest_tokens
+from ecpe.backends.protocol import ContextOverflow, Reply, Request, TransientError, Unavailable
+from ecpe.errors import EcpeWarning, InputError, RunStopped
+
+_CONNECT_SECONDS = 10
+_SHORTEST_SECRET = 8  # shorter keys are placeholders, and would match ordinary words
+
+
+class OpenAIBackend:
+    def __init__(
+        self,
+        model: str,
+        base_url: str | None = None,
+        provider: str | None = None,
+        key_variable: str | None = None,
+        timeout: float = 600,
+    ) -> None:
+        chosen = profiles.named(provider) if provider else None
+        url = base_url or (chosen or profiles.GENERIC).base_url
+        if not url and provider:
+            raise InputError(f"--provider {provider} has no fixed address. Add --base-url.")
+        url = url or os.environ.get("OPENAI_BASE_URL") or str(profiles.named("openai").base_url)
+        self._url = _checked(url)
+        self._model = model
+        self._profile = chosen or profiles.for_url(url)
+        self._dialect = self._profile.dialect
+        self._key_variable = key_variable or self._profile.key_variable
+        self._needs_key = bool(key_variable or profiles.for_url(url).hosts)
+        self._timeout = timeout
+        self._has_answered = self._warned_of_cut = False
+        self.name = f"openai:{model} at {self._url}"
+
+    async def open(self) -> int | None:
+        key = os.environ.get(self._key_variable, "").strip()
+        if not key and self._needs_key:
+            raise InputError(f"{self.name} needs a key. Set {self._key_variable}.")
+        if not (key.isascii() and key.isprintable()):
+            raise InputError(
+                f"{self._key_variable} holds characters that no key has. Set it again."
+            )
+        self._secret = key if len(key) >= _SHORTEST_SECRET else ""
+        self._client = openai.AsyncOpenAI(
+            api_key=key or "none",
+            base_url=self._url,
+            max_retries=0,
+            timeout=openai.Timeout(self._timeout, connect=_CONNECT_SECONDS),
+        )
+        if self._profile.hosts:
+            return self._profile.window
+        card = await self._model_card()
+        if self._profile is profiles.GENERIC:
+            self._profile = profiles.for_owner(card.get("owned_by"))
+            self._dialect = self._profile.dialect
+        window = card.get("max_model_len") or (card.get("meta") or {}).get("n_ctx")
+        return window if isinstance(window, int) else self._profile.window
+
+    async def close(self) -> None:
+        if hasattr(self, "_client"):
+            await self._client.close()
+
+    def effective_settings(self) -> dict[str, Any]:
+        dialect = {**asdict(self._dialect), "fields": dict(self._dialect.fields)}
+        return {"provider": self._profile.name, **dialect}
+
+    async def generate(self, request: Request) -> Reply:
+        while True:
+            dialect = self._dialect
+            body = self._body(request)
+            outcome = await self._post(body)
+            if isinstance(outcome, Reply):
+                self._warn_if_cut(request, outcome)
+                return outcome
+            if outcome.filtered:
+                return Reply(text=outcome.message, stop="refused")
+            error = outcome.as_error(self.name, f"the key in {self._key_variable}")
+            if isinstance(error, RunStopped | ContextOverflow | Unavailable):
+                raise error
+            # Each adaptation gives something up, so this loop ends. llama.cpp reports a chat
+            # template's complaint about roles as a 500; no other 500 says what to change.
+            refusal = outcome.status in (400, 422)
+            lesson = adapted(dialect, body if refusal else {}, outcome.param, outcome.message)
+            if lesson is None:
+                raise error
+            if dialect is self._dialect:  # otherwise a call beside this one has adapted already
+                self._dialect = lesson
+                warnings.warn(f"{error} Adapted the requests to suit it.", EcpeWarning, 1)
+
+    def _body(self, request: Request) -> dict[str, Any]:
+        return request_body(self._model, request, self._dialect)
+
+    async def _post(self, body: dict[str, Any]) -> Reply | Failure:
+        # Untyped on purpose: the SDK's models hide an error body that comes with HTTP 200.
+        try:
+            answer = await self._client.post("/chat/completions", body=body, cast_to=object)
+        except openai.APIStatusError as error:
+            return Failure.read(error.status_code, error.body, error.response.headers, self._secret)
+        except openai.APIConnectionError as error:
+            raise self._unreachable(error) from None
+        except ValueError:
+            raise TransientError(f"{self.name} sent a body that is not JSON.") from None
+        if isinstance(answer, dict) and answer.get("error"):
+            return Failure.read(200, answer, {}, self._secret)
+        try:
+            reply = read_completion(answer)
+        except (LookupError, TypeError, AttributeError, ValueError):
+            problem = f"{self.name} sent something that is not a chat completion."
+            if isinstance(answer, str) and not self._has_answered:  # a web page, most likely
+                raise RunStopped(f"{problem} Check --base-url (most end in /v1).") from None
+            raise TransientError(problem) from None
+        self._has_answered = True
+        return reply
+
+    async def _model_card(self) -> dict[str, Any]:
+        """This model's entry in the server's list, which names the server and the window."""
+        try:
+            listing: Any = await self._client.get(
+                "/models", cast_to=object, options={"timeout": _CONNECT_SECONDS}
+            )
+            cards = {card["id"]: card for card in listing["data"]}
+            card = cards.get(self._model) or next(iter(cards.values()), {})
+        except openai.APIConnectionError as error:
+            if isinstance(stop := self._unreachable(error), RunStopped):
+                raise stop from None
+            return {}
+        except (openai.APIError, LookupError, TypeError, ValueError):
+            return {}  # not every server has the list; a real fault will show in the first call
+        # A vLLM adapter's window stands in the entry of its parent.
+        return {**card, **cards.get(card.get("parent"), {})}
+
+    def _unreachable(self, error: openai.APIConnectionError) -> RunStopped | TransientError:
+        # Only the kind of the cause is shown: its text can quote the request's headers.
+        cause = type(error.__cause__).__name__
+        if cause.startswith(("Connect", "Proxy")):
+            problem = f"Cannot reach {self._url} ({cause}). Check that it is up, and --base-url."
+            return Unavailable(problem) if self._has_answered else RunStopped(problem)
+        if isinstance(error, openai.APITimeoutError):
+            return TransientError(f"{self.name} took over --timeout {self._timeout:g} s.")
+        return TransientError(f"{self.name} dropped the connection ({cause}).")
+
+    def _warn_if_cut(self, request: Request, reply: Reply) -> None:
+        if not self._warned_of_cut and 0 < reply.prompt_tokens < fewest_tokens(request.messages):
+            self._warned_of_cut = True
+            warnings.warn(
+                f"{self.name} counted {reply.prompt_tokens} prompt tokens, far fewer than were "
+                f"sent, so it probably cut the prompt. Raise {self._profile.window_setting}, or "
+                "give its real window as --context-window.",
+                EcpeWarning,
+                1,
+            )
+
+
+def _checked(url: str) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        raise InputError("--base-url must be an address such as http://localhost:8080/v1.")
+    if parts.username or parts.password or parts.query:
+        # The address is printed and recorded, so it must hold no secret.
+        raise InputError("--base-url takes no user, password or query. For a key: --api-key-env.")
+    return parts.geturl().rstrip("/").removesuffix("/chat/completions")

@@ -1,0 +1,118 @@
+"""How OpenAI-compatible services differ, as rows of data."""
+
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import urlsplit
+
+from ecpe.errors import InputError
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What goes into a request. It starts as the provider's row and adapts to the server's 400s."""
+
+    limit_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    limit_cap: int | None = None
+    thinking_tokens: int = 0  # added to the limit, where hidden reasoning counts against it
+    top_logprobs: int = 5  # OpenAI's newer models and Azure refuse more; 0 asks for none
+    response_format: Literal["json_schema", "json_object"] | None = "json_schema"
+    max_temperature: float = 2.0
+    system_role: bool = True
+    fields: tuple[tuple[str, object], ...] = ()  # sent with every request
+    dropped: tuple[str, ...] = ()  # never sent
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    dialect: Dialect = Dialect()
+    base_url: str | None = None
+    hosts: tuple[str, ...] = ()  # of a hosted service, which needs a key
+    owners: tuple[str, ...] = ()  # `owned_by` in a local server's list of models
+    key_variable: str = "OPENAI_API_KEY"
+    window: int | None = None  # where the server neither tells it nor refuses what overflows
+    window_setting: str = "the server's context length"
+
+
+# Thinking is turned off because it disables temperature and logprobs, and the chains do their own.
+_NO_THINKING = ("reasoning_effort", "none")
+THINKING_TOKENS = 4096
+
+GENERIC = Profile("generic")
+_ROWS = (
+    Profile(
+        "openai",
+        # Without `store: false`, a project's logging setting may keep the user's text.
+        Dialect("max_completion_tokens", fields=(_NO_THINKING, ("store", False))),
+        base_url="https://api.openai.com/v1",
+        hosts=("api.openai.com",),
+    ),
+    Profile(
+        "azure",
+        Dialect("max_completion_tokens", fields=(_NO_THINKING,)),
+        hosts=("openai.azure.com", "services.ai.azure.com", "cognitiveservices.azure.com"),
+        key_variable="AZURE_OPENAI_API_KEY",
+    ),
+    Profile(
+        "deepseek",
+        Dialect(response_format="json_object", fields=(_NO_THINKING,)),  # it has no json_schema
+        base_url="https://api.deepseek.com/v1",
+        hosts=("api.deepseek.com",),
+        key_variable="DEEPSEEK_API_KEY",
+    ),
+    Profile(
+        "gemini",
+        # It refuses logprobs with a 400, and only some of its models can stop thinking.
+        Dialect(top_logprobs=0, fields=(_NO_THINKING,)),
+        base_url="https://generativelanguage.googleapis.com/v1beta/openai",
+        hosts=("generativelanguage.googleapis.com",),
+        key_variable="GEMINI_API_KEY",
+    ),
+    Profile(
+        "anthropic",
+        # Its compatibility layer ignores logprobs and response_format.
+        Dialect(top_logprobs=0, response_format=None, max_temperature=1.0),
+        base_url="https://api.anthropic.com/v1",
+        hosts=("api.anthropic.com",),
+        key_variable="ANTHROPIC_API_KEY",
+    ),
+    Profile(
+        "ollama",
+        Dialect(fields=(_NO_THINKING,)),
+        base_url="http://localhost:11434/v1",
+        owners=("library", "ollama"),
+        window=4096,  # its default; it cuts a longer prompt without a word
+        window_setting="OLLAMA_CONTEXT_LENGTH",
+    ),
+    Profile(
+        "llama.cpp",
+        Dialect(top_logprobs=20, fields=(("chat_template_kwargs", {"enable_thinking": False}),)),
+        base_url="http://localhost:8080/v1",
+        owners=("llamacpp",),
+        window_setting="llama-server's -c",
+    ),
+    Profile(
+        "vllm",
+        Dialect(top_logprobs=20, fields=(("chat_template_kwargs", {"enable_thinking": False}),)),
+        base_url="http://localhost:8000/v1",
+        owners=("vllm",),
+        window_setting="vLLM's --max-model-len",
+    ),
+    GENERIC,
+)
+PROFILES = {profile.name: profile for profile in _ROWS}
+
+
+def named(provider: str) -> Profile:
+    if provider not in PROFILES:
+        raise InputError(f"Unknown provider {provider!r}. Choose one of {', '.join(PROFILES)}.")
+    return PROFILES[provider]
+
+
+def for_url(url: str) -> Profile:
+    host = "." + (urlsplit(url).hostname or "")
+    return next((p for p in _ROWS if any(host.endswith(f".{h}") for h in p.hosts)), GENERIC)
+
+
+def for_owner(owner: object) -> Profile:
+    return next((profile for profile in _ROWS if owner in profile.owners), GENERIC)

@@ -1,0 +1,93 @@
+"""What a back end is asked, and what it answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, TypedDict, runtime_checkable
+
+from pydantic import BaseModel
+
+from ecpe.errors import DocumentFailed, EcpeError
+
+
+class Message(TypedDict):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: Sequence[Message]
+    max_tokens: int
+    schema: dict[str, Any] | None = None  # a hint: every reply is validated whatever comes back
+    temperature: float = 0.0
+    presence_penalty: float = 0.0
+    logprobs: bool = False
+    sample: str = ""  # tells repeats of one request apart in the cache
+
+
+class Reply(BaseModel):
+    text: str
+    stop: Literal["stop", "length", "refused"] = "stop"
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    # Each token that was written, with the log-probabilities of the likeliest in its place.
+    logprobs: list[tuple[str, dict[str, float]]] | None = None
+
+
+@dataclass(frozen=True)
+class Question:
+    messages: Sequence[Message]
+    answers: Sequence[str]
+    max_tokens: int = 16
+
+
+class Choice(BaseModel):
+    """`answer` is None if the reply held none; `probabilities` is None for a bare verdict."""
+
+    answer: str | None
+    probabilities: dict[str, float] | None = None
+    reply: Reply = Reply(text="")
+
+
+@runtime_checkable
+class Backend(Protocol):
+    """All that a model needs. `name` keys the reply cache: change it when the model changes."""
+
+    name: str
+
+    async def generate(self, request: Request) -> Reply: ...
+
+
+@runtime_checkable
+class Chooser(Protocol):
+    """A back end that scores a batch of questions itself, and so can share their prefixes."""
+
+    async def choose(self, questions: Sequence[Question]) -> list[Choice]: ...
+
+
+@runtime_checkable
+class Connected(Protocol):
+    """A back end with something to open before a run and to close after it."""
+
+    async def open(self) -> int | None:
+        """Get ready, and return the context window if it is known."""
+
+    async def close(self) -> None: ...
+
+    def effective_settings(self) -> dict[str, Any]: ...
+
+
+class TransientError(EcpeError):
+    """The call may succeed if it is made again, after `retry_after` seconds if that is given."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class Unavailable(TransientError):
+    """A transient error that no document is to blame for: if it lasts, the run stops."""
+
+
+class ContextOverflow(DocumentFailed):
+    """The prompt is longer than the model's window."""

@@ -1,0 +1,126 @@
+"""The limits that all of a run's calls share, and its one retry layer."""
+
+import asyncio
+import time
+import warnings
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from tenacity import (
+    AsyncRetrying,
+    RetryCallState,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_exponential_jitter,
+)
+
+from ecpe.backends.protocol import TransientError, Unavailable
+from ecpe.errors import DocumentFailed, EcpeWarning, RunStopped
+
+T = TypeVar("T")
+
+_LONGEST_WAIT = 3600
+_NOTABLE_WAIT = 20
+# This many calls in a row out of retries is an outage, not the fault of their documents.
+_OUTAGE = 5
+_backoff = wait_exponential_jitter(initial=0.5, max=30, jitter=0.5)
+
+
+class Traffic:
+    def __init__(
+        self, concurrency: int, per_minute: float | None, max_calls: int | None, retries: int
+    ) -> None:
+        self._slots = asyncio.Semaphore(concurrency)
+        self._turnstile = asyncio.Lock()
+        self._interval = 60 / per_minute if per_minute else 0.0
+        self._max_calls = max_calls
+        self._attempts = retries + 1
+        self._not_before = 0.0
+        self._calls = 0
+        self._given_up_in_a_row = 0
+        self._stopped: RunStopped | None = None
+        self._in_flight: set[asyncio.Task[Any]] = set()
+
+    async def send(self, call: Callable[[], Awaitable[T]]) -> T:
+        retrying = AsyncRetrying(
+            retry=retry_if_exception_type(TransientError),
+            stop=stop_after_attempt(self._attempts),
+            wait=_wait,
+            reraise=True,
+        )
+        try:
+            return await retrying(self._attempt, call)
+        except TransientError as error:
+            self._given_up_in_a_row += 1
+            message = f"{error} Gave up after {self._attempts} attempts."
+            if isinstance(error, Unavailable) or self._given_up_in_a_row >= _OUTAGE:
+                raise self._stop(RunStopped(message)) from error
+            raise DocumentFailed(message) from error
+
+    async def settle(self, wait: bool) -> None:
+        """End the calls in flight: wait for them, since they are paid for, or abandon them."""
+        if not wait:
+            for task in self._in_flight:
+                task.cancel()
+        await asyncio.gather(*self._in_flight, return_exceptions=True)
+
+    async def _attempt(self, call: Callable[[], Awaitable[T]]) -> T:
+        await self._slots.acquire()
+        try:
+            await self._admit()
+        except BaseException:
+            self._slots.release()
+            raise
+        # Shielded, so that a call outlives the failure of its document and reaches the cache.
+        task = asyncio.create_task(self._watched(call))
+        self._in_flight.add(task)
+        task.add_done_callback(self._landed)
+        return await asyncio.shield(task)
+
+    async def _admit(self) -> None:
+        async with self._turnstile:
+            while not self._stopped and (delay := self._not_before - time.monotonic()) > 0:
+                await asyncio.sleep(delay)
+            if self._calls == self._max_calls:
+                self._stop(RunStopped(f"Reached --max-calls {self._max_calls}."))
+            if self._stopped:
+                raise RunStopped(*self._stopped.args)
+            self._calls += 1
+            self._not_before = time.monotonic() + self._interval
+
+    async def _watched(self, call: Callable[[], Awaitable[T]]) -> T:
+        try:
+            result = await call()
+        except RunStopped as error:
+            self._stop(error)
+            raise
+        except TransientError as error:
+            self._hold_everyone(error)
+            raise
+        self._given_up_in_a_row = 0
+        return result
+
+    def _hold_everyone(self, error: TransientError) -> None:
+        """A server that asks one call to wait would say the same to the others."""
+        seconds = error.retry_after or 0
+        if seconds > _LONGEST_WAIT:
+            raise self._stop(RunStopped(f"{error} It asks for a wait of {seconds / 3600:.1f} h."))
+        if seconds > _NOTABLE_WAIT and time.monotonic() > self._not_before:
+            warnings.warn(f"{error} Waiting {seconds:.0f} s, as it asks.", EcpeWarning, 1)
+        self._not_before = max(self._not_before, time.monotonic() + seconds)
+
+    def _landed(self, task: asyncio.Task[Any]) -> None:
+        self._in_flight.discard(task)
+        self._slots.release()
+        if not task.cancelled():
+            task.exception()  # its caller may be gone; asyncio would log an unread exception
+
+    def _stop(self, reason: RunStopped) -> RunStopped:
+        self._stopped = self._stopped or reason
+        return reason
+
+
+def _wait(state: RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    # A wait that the server named is served at the turnstile, with everyone else's.
+    return 0.0 if getattr(error, "retry_after", None) else _backoff(state)

@@ -1,0 +1,54 @@
+"""`ecpe demos build`."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ecpe.cli.messages import INCOMPLETE, say
+from ecpe.cli.options import DataDir, Fold, with_settings
+from ecpe.errors import InputError
+from ecpe.eval import corpora
+from ecpe.eval.overlap import without_overlap
+from ecpe.runs.output import replacing
+from ecpe.runs.settings import Settings
+
+_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+
+@with_settings(panels=("Model", "Run"))
+def build(
+    source: Annotated[str, typer.Argument(help="A corpus, or a labelled JSONL file.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The JSON file to write.")],
+    shots: Annotated[int, typer.Option(min=1, help="How many to choose.")] = 4,
+    data_dir: DataDir = None,
+    fold: Fold = 1,
+    embedder: Annotated[str, typer.Option(help="The sentence encoder to cluster by.")] = _EMBEDDER,
+    *,
+    settings: Settings,
+) -> None:
+    """Choose typical training documents as demonstrations. With --model, it writes rationales."""
+    if output.exists():
+        raise InputError(f"{output} exists, and may hold your edits. Remove it or choose another.")
+    training = corpora.load(source, corpora.Split.TRAIN, data_dir, fold)
+    examples = without_overlap(training, corpora.held_out(source, data_dir, fold))
+
+    from ecpe.prompts.demos import DemoFile
+    from ecpe.training.demos import as_demonstration, most_typical, write_rationales
+
+    with replacing(output) as file:
+        demos = [as_demonstration(example) for example in most_typical(examples, shots, embedder)]
+        problems, origin = [], f"Texts and labels from {source}."
+        if settings.uses_language_model:
+            problems = asyncio.run(write_rationales(demos, settings))
+            origin += f" Keywords and reasoning written by {settings.model}."
+        else:
+            say("With no --model, each `reasoning` is blank: write it, or a plain one stands in.")
+        content = DemoFile(source=origin, demonstrations=demos)
+        print(content.model_dump_json(indent=2, exclude_none=True), file=file)
+    for problem in problems:
+        say(problem, "red")
+    say(f"Wrote {output}. Read and edit it, then pass: --demos {output} --shots {shots}")
+    if problems:
+        raise typer.Exit(INCOMPLETE)

@@ -1,0 +1,104 @@
+"""`ecpe extract`."""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Literal, TextIO
+
+import typer
+from rich.console import Console
+
+from ecpe.cli.messages import INCOMPLETE, advise
+from ecpe.cli.options import DryRun, with_settings
+from ecpe.errors import InputError
+from ecpe.readers.files import read_documents
+from ecpe.report.terminal import pairs_table
+from ecpe.runs.output import partial_path, replacing
+from ecpe.runs.settings import Settings
+from ecpe.schema import Document, Result
+
+Format = Literal["table", "jsonl"]
+_FORMAT_OF: dict[str, Format] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".txt": "table"}
+
+
+@with_settings()
+def extract(
+    files: Annotated[
+        list[Path],
+        typer.Argument(help="JSONL files or `Speaker: text` transcripts; - for standard input."),
+    ],
+    format: Annotated[Format | None, typer.Option(help="Default: table, or as -o says.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A .jsonl or .txt file to write.")
+    ] = None,
+    run_dir: Annotated[
+        Path | None, typer.Option(help="Also keep the traces, scores and settings here.")
+    ] = None,
+    dry_run: DryRun = False,
+    *,
+    settings: Settings,
+) -> None:
+    """Find the emotion-cause pairs in your files."""
+    format = format or _format_for(output)
+    if output and any(output.resolve() == file.resolve() for file in files):
+        raise InputError(f"{output} is also an input. Write the results to another file.")
+    with ExitStack() as stack:
+        sources = [_rereadable(file, stack) for file in files]
+
+        def documents() -> Iterator[Document]:
+            return (document for source in sources for document in read_documents(*source))
+
+        total = sum(1 for _ in documents())  # so that bad input is found before anything is paid
+
+        from ecpe.cli import running
+        from ecpe.runs.folder import run_folder
+        from ecpe.runs.session import Session
+
+        if dry_run:
+            return running.dry_run(documents(), settings, as_json=format == "jsonl")
+        session = Session(settings)
+        file = stack.enter_context(replacing(output)) if output else None
+        folder = stack.enter_context(run_folder(run_dir))
+
+        def take(result: Result) -> None:
+            _write(result, format, file or sys.stdout)
+            if folder:
+                folder.add(result)
+
+        try:
+            summary = running.run(session, documents(), total, take)
+        except BaseException as stop:
+            if output and partial_path(output).exists() and partial_path(output).stat().st_size:
+                advise(stop, f"The results so far are in {partial_path(output)}.")
+            raise
+        if folder:
+            folder.describe(session, **summary.as_dict())
+    if summary.failed:
+        raise typer.Exit(INCOMPLETE)
+
+
+def _format_for(output: Path | None) -> Format:
+    if output and output.suffix.lower() not in _FORMAT_OF:
+        raise InputError(f"Cannot tell the format of {output}. Use .jsonl or .txt, or --format.")
+    return _FORMAT_OF[output.suffix.lower()] if output else "table"
+
+
+def _rereadable(file: Path, stack: ExitStack) -> tuple[Path, str | None]:
+    """A pipe can be read only once, so it is kept in a private file for the length of the run."""
+    if str(file) != "-" and not file.is_fifo():
+        return file, None
+    copy = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "input"
+    source = stack.enter_context(file.open("rb")) if file.is_fifo() else sys.stdin.buffer
+    with copy.open("wb") as target:
+        shutil.copyfileobj(source, target)
+    return copy, str(file) if file.is_fifo() else "stdin"
+
+
+def _write(result: Result, format: Format, file: TextIO) -> None:
+    if format == "jsonl":
+        print(result.model_dump_json(), file=file, flush=True)
+    else:
+        Console(file=file).print(pairs_table(result))

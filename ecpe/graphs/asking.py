@@ -1,0 +1,129 @@
+"""Putting a question to the model: an unreadable reply gets one more chance, and no more."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from ecpe.backends.gateway import Gateway
+from ecpe.backends.protocol import Choice, Message, Question, Reply, Request
+from ecpe.errors import DocumentFailed, InputError
+from ecpe.graphs.context import Context, Page, assistant
+from ecpe.graphs.replies import Unreadable
+
+T = TypeVar("T")
+
+YES, NO = "yes", "no"
+_QUOTED_BACK = 600  # characters of a bad reply that the model is shown again
+_ROOM_TO_THINK = 1024
+
+
+async def ask(
+    context: Context,
+    page: Page,
+    step: str,
+    messages: Sequence[Message],
+    parse: Callable[[str], T],
+    max_tokens: int,
+    schema: dict[str, Any] | None = None,
+) -> T:
+    model = _required(context.model)
+    request = Request(
+        messages,
+        context.max_tokens or max_tokens,
+        schema,
+        context.temperature,
+        context.presence_penalty,
+        sample=context.sample,
+    )
+    asked: list[Request] = []
+    while True:
+        reply = await model.generate(request)
+        asked.append(request)
+        context.note(step, "call", messages=request.messages, reply=reply.text, stop=reply.stop)
+        try:
+            if reply.stop != "stop":
+                raise Unreadable("cut_off")
+            return parse(reply.text)
+        except Unreadable as problem:
+            if len(asked) > 1 or reply.stop == "refused":
+                model.distrust(*asked)
+                raise _failure(step, reply, problem) from None
+            more = reply.stop == "length" and not context.max_tokens
+            request = replace(
+                request,
+                messages=_corrected(page, messages, reply, problem),
+                max_tokens=request.max_tokens * (2 if more else 1),
+            )
+
+
+async def choose(
+    context: Context, page: Page, step: str, questions: Sequence[Question], model: Gateway | None
+) -> list[Choice]:
+    """An answer to every question, or the document fails."""
+    gateway = _required(model)
+
+    async def put(batch: Sequence[Question]) -> list[Choice]:
+        choices = await gateway.choose(batch)
+        for question, choice in zip(batch, choices, strict=True):
+            context.note(
+                step,
+                "call",
+                messages=question.messages,
+                reply=choice.reply.text,
+                stop=choice.reply.stop,
+                probabilities=choice.probabilities,
+            )
+        return choices
+
+    if context.max_tokens:
+        questions = [replace(question, max_tokens=context.max_tokens) for question in questions]
+    choices = await put(questions)
+    unanswered = [k for k, choice in enumerate(choices) if choice.answer is None]
+    again: dict[int, Question] = {}
+    if not any(choices[k].reply.stop == "refused" for k in unanswered):
+        for k in unanswered:
+            question, reply = questions[k], choices[k].reply
+            messages = _corrected(page, question.messages, reply, _no_verdict(question))
+            again[k] = Question(messages, question.answers, context.max_tokens or _ROOM_TO_THINK)
+        for k, choice in zip(again, await put(list(again.values())), strict=True):
+            choices[k] = choice
+    if failed := [k for k in unanswered if choices[k].answer is None]:
+        gateway.distrust(*(questions[k] for k in failed), *(again[k] for k in failed if again))
+        worst = max(failed, key=lambda k: choices[k].reply.stop == "refused")
+        raise _failure(step, choices[worst].reply, _no_verdict(questions[worst]))
+    return choices
+
+
+def chance_of_yes(choice: Choice) -> float | None:
+    return choice.probabilities[YES] if choice.probabilities else None
+
+
+def _required(model: Gateway | None) -> Gateway:
+    if model is None:
+        raise InputError("This method needs a language model. Name one with --model.")
+    return model
+
+
+def _no_verdict(question: Question) -> Unreadable:
+    return Unreadable("no_verdict", ", ".join(question.answers))
+
+
+def _corrected(
+    page: Page, messages: Sequence[Message], reply: Reply, problem: Unreadable
+) -> list[Message]:
+    # Some services refuse an empty message.
+    quoted = assistant(reply.text.strip()[:_QUOTED_BACK] or "...")
+    return [
+        *messages,
+        quoted,
+        page.user("common/retry", problem=problem.kind, detail=problem.detail),
+    ]
+
+
+def _failure(step: str, reply: Reply, problem: Unreadable) -> DocumentFailed:
+    excerpt = " ".join(reply.text.split())[:120]
+    if reply.stop == "refused":
+        return DocumentFailed(f"{step}: the model or its content filter refused: {excerpt!r}")
+    if reply.stop == "length":
+        return DocumentFailed(f"{step}: the reply was truncated. Raise --max-tokens: {excerpt!r}")
+    return DocumentFailed(f"{step}: the reply was unreadable twice ({problem}): {excerpt!r}")

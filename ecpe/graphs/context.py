@@ -1,0 +1,93 @@
+"""What every graph takes, gives, and has at hand while it runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from typing_extensions import TypedDict
+
+from ecpe.backends.gateway import Gateway
+from ecpe.backends.protocol import Message
+from ecpe.prompts.demos import Demonstration
+from ecpe.prompts.loader import Prompts
+from ecpe.schema import LOCAL_REACH, NEUTRAL, Document, Event, Pair, Scope
+
+if TYPE_CHECKING:
+    from ecpe.networks.reader import Encoder
+
+LABELS = (NEUTRAL, "anger", "disgust", "fear", "joy", "sadness", "surprise")
+
+
+class Input(TypedDict):
+    document: Document
+
+
+class Output(TypedDict, total=False):
+    pairs: list[Pair]
+    emotions: dict[int, str]
+    candidates: list[Pair]  # every pair that was scored, accepted or not
+
+
+class PlannedCall(NamedTuple):
+    messages: Sequence[Message]
+    reply_tokens: int
+
+
+@dataclass(frozen=True)
+class Context:
+    model: Gateway | None = None
+    retriever: Gateway | None = None
+    encoder: "Encoder | None" = None
+    prompts: Prompts = field(default_factory=Prompts)
+    demonstrations: Sequence[Demonstration] = ()
+    labels: Sequence[str] = LABELS
+    scope: Scope = Scope.LOCAL
+    threshold: float = 0.5
+    targets: range | None = None  # in a window of a long document, the units to answer for
+    without: str | None = None
+    temperature: float = 0.0
+    presence_penalty: float = 0.0
+    max_tokens: int | None = None
+    sample: str = ""
+    # Kept here, not in the state, so that it survives a failure.
+    trace: list[Event] = field(default_factory=list)
+
+    def candidates(self, document: Document) -> dict[int, range]:
+        """Each target to answer for, with its candidates."""
+        everyone = self.scope.candidates(document)
+        return {target: everyone[target] for target in self.targets or everyone}
+
+    def note(self, step: str, kind: Literal["call", "pruned", "window"], **detail: Any) -> None:
+        self.trace.append(Event(step=step, kind=kind, detail=detail))
+
+    def page(self, document: Document) -> "Page":
+        variables = {
+            "lines": self.prompts.lines(document),
+            "conversation": document.is_conversation,
+            "noun": "turn" if document.is_conversation else "clause",
+            "scope": self.scope.value,
+            "reach": LOCAL_REACH,
+            "labels": self.labels,
+        }
+        return Page(self.prompts, variables)
+
+
+@dataclass(frozen=True)
+class Page:
+    """The templates, filled in with one document."""
+
+    prompts: Prompts
+    variables: dict[str, Any]
+
+    def text(self, template: str, **slots: Any) -> str:
+        return self.prompts.render(template, **self.variables, **slots)
+
+    def system(self, template: str) -> Message:
+        return Message(role="system", content=self.text(template))
+
+    def user(self, template: str, **slots: Any) -> Message:
+        return Message(role="user", content=self.text(template, **slots))
+
+
+def assistant(text: str) -> Message:
+    return Message(role="assistant", content=text)

@@ -1,0 +1,176 @@
+"""DECC (Wu et al., 2024): four steps in one growing chat, with failed branches pruned in code."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Literal, TypeVar
+
+from langgraph.graph import END, START, StateGraph
+from langgraph.runtime import Runtime
+
+from ecpe.backends.lengths import likely_tokens
+from ecpe.backends.protocol import Message
+from ecpe.graphs import decc_steps as steps
+from ecpe.graphs.asking import ask
+from ecpe.graphs.context import Context, Input, Output, PlannedCall, assistant
+from ecpe.graphs.decc_steps import Analysis, Branch, Conclusion, Followed, Located
+from ecpe.graphs.grounding import ground, within_scope
+from ecpe.graphs.replies import Unreadable
+from ecpe.prompts.demos import Demonstration, Emotion
+from ecpe.schema import Document, Pair
+
+F = TypeVar("F", bound=Followed)
+
+
+class State(Input, Output, total=False):
+    chat: list[Message]
+    branches: list[Branch]
+
+
+async def recognise(state: State, runtime: Runtime[Context]) -> dict[str, Any]:
+    keywords, chat = await _take_step("recognise", state, runtime.context)
+    distinct = dict.fromkeys(keyword.strip().casefold() for keyword in keywords)
+    return {"chat": chat, "branches": [Branch(k) for k in distinct if k not in ("", "neutral")]}
+
+
+async def locate(state: State, runtime: Runtime[Context]) -> dict[str, Any]:
+    context = runtime.context
+    items: list[Located]
+    items, chat = await _take_step("locate", state, context)
+    located: dict[int, Branch] = {}
+    for item in items:
+        unit = ground(state["document"], item.number, item.quote)
+        if unit is None:
+            _prune(context, "locate", Branch(item.emotion), "no such unit")
+        elif unit in located:
+            _prune(context, "locate", Branch(item.emotion, unit), "its unit is already a branch")
+        else:
+            located[unit] = Branch(item.emotion, unit)
+    mentioned = {item.emotion.casefold() for item in items}
+    for branch in state.get("branches", ()):
+        if branch.emotion not in mentioned:
+            _prune(context, "locate", branch, "not located")
+    return {"chat": chat, "branches": list(located.values())}
+
+
+async def analyse(state: State, runtime: Runtime[Context]) -> dict[str, Any]:
+    context = runtime.context
+    items, chat = await _take_step("analyse", state, context)
+    if context.without == "summarise":
+        return _conclude("analyse", items, state, context)
+    analyses: list[Analysis] = items
+    caused = []
+    for branch, about in _by_branch("analyse", analyses, state, context).items():
+        if any(analysis.has_cause for analysis in about):
+            caused.append(branch)
+        else:
+            _prune(context, "analyse", branch, "no cause")
+    return {"chat": chat, "branches": caused}
+
+
+async def summarise(state: State, runtime: Runtime[Context]) -> dict[str, Any]:
+    items, _ = await _take_step("summarise", state, runtime.context)
+    return _conclude("summarise", items, state, runtime.context)
+
+
+def first_step(state: State, runtime: Runtime[Context]) -> Literal["recognise", "locate"]:
+    return "locate" if runtime.context.without == "recognise" else "recognise"
+
+
+def step_after(done: str) -> Callable[[State, Runtime[Context]], str]:
+    def route(state: State, runtime: Runtime[Context]) -> str:
+        later = steps.STEPS[steps.STEPS.index(done) + 1 :]
+        wanted = (step for step in later if step != runtime.context.without)
+        return next(wanted, END) if state["branches"] else END
+
+    return route
+
+
+builder = StateGraph(State, input_schema=Input, output_schema=Output, context_schema=Context)
+for node in (recognise, locate, analyse, summarise):
+    builder.add_node(node)
+builder.add_conditional_edges(START, first_step)
+builder.add_conditional_edges("recognise", step_after("recognise"), ["locate", "analyse", END])
+builder.add_conditional_edges("locate", step_after("locate"), ["analyse", "summarise", END])
+builder.add_conditional_edges("analyse", step_after("analyse"), ["summarise", END])
+builder.add_edge("summarise", END)
+graph = builder.compile(name="decc")
+
+
+def plan(document: Document, context: Context) -> Iterator[PlannedCall]:
+    """The whole chain, supposing an emotion in every fourth unit."""
+    supposed = [
+        Emotion(unit=unit.n, label="", keyword="emotion", reasoning="", causes=[unit.n])
+        for unit in document.units[::4]
+    ]
+    rehearsal = Demonstration(id=document.id, units=document.units, emotions=supposed)
+    chat = steps.opening(context.page(document), context)
+    for message in steps.worked_chat(rehearsal, context):
+        if message["role"] == "assistant":
+            yield PlannedCall(list(chat), likely_tokens([message]))
+        chat.append(message)
+
+
+async def _take_step(step: str, state: State, context: Context) -> tuple[list[Any], list[Message]]:
+    document, branches = state["document"], state.get("branches", [])
+    page, form = context.page(document), steps.form_of(step, context)
+    chat = state.get("chat") or steps.opening(page, context)
+    chat = [*chat, steps.question(page, context, step, branches)]
+
+    def parse(reply: str) -> list[Any]:
+        items = form.read(reply)
+        # A reply about none of the branches is a failure, not a finding of "no pairs".
+        followed = [item for item in items if isinstance(item, Followed)]
+        if followed and not any(_branch_of(item, branches, document) for item in followed):
+            raise Unreadable("wrong_units", ", ".join(str(b.unit or b.emotion) for b in branches))
+        return items
+
+    entries = len(branches) or len(document.units)
+    limit = 128 + entries * (12 if step == "recognise" else 128)
+    items = await ask(context, page, step, chat, parse, limit, form.schema)
+    return items, [*chat, assistant(form.write(items))]
+
+
+def _branch_of(item: Followed, branches: Sequence[Branch], document: Document) -> Branch | None:
+    """The branch that an entry is about: by its number, or else by a keyword that only one has."""
+    if branches[0].unit is None:  # `locate` was left out, so the entry places its own emotion
+        unit = ground(document, item.emotion_number, None)
+        return Branch(item.emotion or "", unit) if unit else None
+    named = [b for b in branches if b.emotion.casefold() == (item.emotion or "").casefold()]
+    numbered = [b for b in branches if b.unit == item.emotion_number]
+    return numbered[0] if numbered else named[0] if len(named) == 1 else None
+
+
+def _by_branch(step: str, items: list[F], state: State, context: Context) -> dict[Branch, list[F]]:
+    grouped: dict[Branch, list[F]] = {}
+    for item in items:
+        if branch := _branch_of(item, state["branches"], state["document"]):
+            grouped.setdefault(branch, []).append(item)
+        else:
+            stray = Branch(item.emotion or "", item.emotion_number)
+            _prune(context, step, stray, "not one of the branches")
+    keywords = {branch.emotion.casefold() for branch in grouped}
+    for branch in state["branches"]:
+        if branch not in grouped and (branch.unit or branch.emotion not in keywords):
+            _prune(context, step, branch, "left out of the reply")
+    return grouped
+
+
+def _conclude(step: str, items: list[Conclusion], state: State, context: Context) -> dict[str, Any]:
+    document, pairs = state["document"], []
+    for branch, about in _by_branch(step, items, state, context).items():
+        causes = [ground(document, item.cause_number, item.cause_quote) for item in about]
+        cause = next(filter(None, causes), None)
+        if branch.unit is None or cause is None:
+            _prune(context, step, branch, "no single unit is its cause")
+            continue
+        for other in causes[causes.index(cause) + 1 :]:
+            _prune(context, step, replace(branch, cause=other), "it has a cause already")
+        emotion = branch.emotion or None
+        pairs.append(Pair(emotion_unit=branch.unit, cause_unit=cause, emotion=emotion))
+    pairs = within_scope(pairs, document, context, step)
+    emotions = {pair.emotion_unit: pair.emotion for pair in pairs if pair.emotion}
+    return {"pairs": pairs, "emotions": emotions, "branches": []}
+
+
+def _prune(context: Context, step: str, branch: Branch, reason: str) -> None:
+    context.note(step, "pruned", reason=reason, **vars(branch))

@@ -1,0 +1,114 @@
+"""What each step of DECC asks and answers, and the chat that they make."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ecpe.backends.protocol import Message
+from ecpe.graphs.context import Context, Page, assistant
+from ecpe.graphs.replies import Item, ListForm, MaybeNumber
+from ecpe.prompts.demos import Demonstration, Emotion
+from ecpe.prompts.loader import inert
+
+STEPS = ("recognise", "locate", "analyse", "summarise")
+
+
+@dataclass(frozen=True)
+class Branch:
+    """One emotion on its way down the chain."""
+
+    emotion: str
+    unit: int | None = None
+    cause: int | None = None
+
+
+class Located(Item):
+    emotion: str
+    quote: str | None = None
+    number: MaybeNumber = None
+
+
+class Followed(Item):
+    emotion: str | None = None
+    emotion_number: MaybeNumber
+
+
+class Reasoned(Followed):
+    reasoning: str = ""
+
+
+class Analysis(Reasoned):
+    has_cause: bool
+
+
+class Conclusion(Followed):
+    cause_quote: str | None = None
+    cause_number: MaybeNumber
+
+
+class ConcludedAnalysis(Conclusion, Reasoned):
+    """With `summarise` left out, the analysis has to name the cause."""
+
+
+KEYWORDS = ListForm("emotions", str)
+LOCATED = ListForm("located", Located)
+ANALYSES = ListForm("analyses", Analysis)
+CONCLUDED_ANALYSES = ListForm("analyses", ConcludedAnalysis)
+CONCLUSIONS = ListForm("pairs", Conclusion)
+
+
+def form_of(step: str, context: Context) -> ListForm[Any]:
+    analyses = CONCLUDED_ANALYSES if context.without == "summarise" else ANALYSES
+    forms: tuple[ListForm[Any], ...] = (KEYWORDS, LOCATED, analyses, CONCLUSIONS)
+    return forms[STEPS.index(step)]
+
+
+def opening(page: Page, context: Context) -> list[Message]:
+    """The system text, then each demonstration as a whole chat."""
+    shown = (m for demo in context.demonstrations for m in worked_chat(demo, context))
+    return [page.system("decc/system"), *shown]
+
+
+def question(page: Page, context: Context, step: str, branches: Sequence[Branch]) -> Message:
+    # The keywords are the model's words, and may repeat the user's.
+    shown = [Branch(inert(branch.emotion), branch.unit) for branch in branches]
+    text = page.text(f"decc/{step}", branches=shown, names_cause=context.without == "summarise")
+    if not branches:  # only the first step has none
+        text = f"{page.text('common/document')}\n\n{text}"
+    return Message(role="user", content=text)
+
+
+def worked_chat(demo: Demonstration, context: Context) -> Iterator[Message]:
+    """The chat that a model would have about a demonstration, if it made no mistake."""
+    page, alive = context.page(demo), demo.emotions
+    branches: list[Branch] = []
+    for step in (step for step in STEPS if step != context.without):
+        form = form_of(step, context)
+        yield question(page, context, step, branches)
+        items = [
+            e.keyword if form is KEYWORDS else form.item(**worked_fields(demo, e, page))
+            for e in alive
+        ]
+        yield assistant(form.write(items))
+        alive = [emotion for emotion in alive if emotion.causes or step != "analyse"]
+        branches = [Branch(e.keyword, None if step == "recognise" else e.unit) for e in alive]
+        if not branches:
+            return
+
+
+def worked_fields(demo: Demonstration, emotion: Emotion, page: Page) -> dict[str, Any]:
+    """Every field that any step's reply could give for one emotion of a demonstration."""
+    cause = emotion.causes[0] if emotion.causes else None
+    reasoning = emotion.reasoning or page.text(
+        "decc/plain_reasoning", target=emotion.unit, causes=emotion.causes
+    )
+    return {
+        "emotion": emotion.keyword,
+        "quote": inert(demo.unit(emotion.unit).text),
+        "number": emotion.unit,
+        "emotion_number": emotion.unit,
+        "reasoning": inert(reasoning),
+        "has_cause": cause is not None,
+        "cause_quote": inert(demo.unit(cause).text) if cause else None,
+        "cause_number": cause,
+    }

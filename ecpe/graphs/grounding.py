@@ -1,0 +1,60 @@
+"""Tying what a model says to the document: quotes to units, and pairs to the scope."""
+
+from collections.abc import Iterable
+
+from rapidfuzz import fuzz
+from rapidfuzz.utils import default_process
+
+from ecpe.graphs.context import Context
+from ecpe.schema import Document, Pair, Unit
+
+_CLOSE_ENOUGH = 85
+_SHORTEST_QUOTE = 4  # anything shorter matches by chance
+
+
+def ground(document: Document, number: int | None, quote: str | None) -> int | None:
+    """The unit that is meant. Models copy better than they count, so a clear quote wins."""
+    numbered = number if number and 1 <= number <= len(document.units) else None
+    words = _plain(quote or "")
+    if len(words.encode()) < _SHORTEST_QUOTE:
+        return numbered
+    scores = {unit.n: _likeness(words, unit) for unit in document.units}
+    best = max(scores.values())
+    if best < _CLOSE_ENOUGH or (numbered and scores[numbered] >= best - 5):
+        return numbered
+    matches = [n for n, score in scores.items() if score == best]
+    if numbered:
+        return min(matches, key=lambda n: abs(n - numbered))
+    return matches[0] if len(matches) == 1 else None
+
+
+def within_scope(
+    pairs: Iterable[Pair], document: Document, context: Context, step: str
+) -> list[Pair]:
+    """Drop repeats and pairs outside the document or the scope, and say so in the trace."""
+    candidates = context.scope.candidates(document)
+    kept: dict[tuple[int, int], Pair] = {}
+    for pair in pairs:
+        if pair.emotion_unit not in candidates or pair.cause_unit not in candidates:
+            reason = "outside the document"
+        elif pair.cause_unit not in candidates[pair.emotion_unit]:
+            reason = "outside the scope"
+        elif pair.key in kept:
+            reason = "repeated"
+        else:
+            kept[pair.key] = pair
+            continue
+        context.note(step, "pruned", reason=reason, unit=pair.emotion_unit, cause=pair.cause_unit)
+    return list(kept.values())
+
+
+def _likeness(words: str, unit: Unit) -> float:
+    text = _plain(unit.text)
+    line = _plain(f"{unit.n} {unit.speaker or ''} {unit.text}")
+    # Part of a unit may be quoted, but a short unit inside a long quote proves nothing.
+    part = fuzz.partial_ratio(words, line) if len(words) <= len(line) else 0.0
+    return max(fuzz.ratio(words, text), part)
+
+
+def _plain(text: str) -> str:
+    return " ".join(default_process(text).split())

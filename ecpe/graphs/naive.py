@@ -1,0 +1,60 @@
+"""DECC's baseline: one prompt asks for all the pairs."""
+
+from collections.abc import Iterator
+
+from langgraph.graph import START, StateGraph
+from langgraph.runtime import Runtime
+
+from ecpe.backends.protocol import Message
+from ecpe.graphs.asking import ask
+from ecpe.graphs.context import Context, Input, Output, PlannedCall, assistant
+from ecpe.graphs.decc_steps import CONCLUSIONS, Conclusion, worked_fields
+from ecpe.graphs.grounding import ground, within_scope
+from ecpe.schema import Document, Pair
+
+
+class State(Input, Output, total=False):
+    conclusions: list[Conclusion]
+
+
+async def list_pairs(state: State, runtime: Runtime[Context]) -> dict[str, list[Conclusion]]:
+    document, context = state["document"], runtime.context
+    page, messages = context.page(document), _messages(document, context)
+    limit = 128 + 64 * len(document.units)
+    found = await ask(context, page, "naive", messages, CONCLUSIONS.read, limit, CONCLUSIONS.schema)
+    return {"conclusions": found}
+
+
+async def prune(state: State, runtime: Runtime[Context]) -> Output:
+    document, context, pairs = state["document"], runtime.context, []
+    for item in state["conclusions"]:
+        unit, emotion = item.emotion_number, item.emotion or None
+        cause = ground(document, item.cause_number, item.cause_quote)
+        if unit is None or cause is None:
+            context.note(
+                "naive", "pruned", reason="no such unit", unit=unit, cause=item.cause_number
+            )
+        else:
+            pairs.append(Pair(emotion_unit=unit, cause_unit=cause, emotion=emotion))
+    pairs = within_scope(pairs, document, context, "naive")
+    return {"pairs": pairs, "emotions": {p.emotion_unit: p.emotion for p in pairs if p.emotion}}
+
+
+builder = StateGraph(State, input_schema=Input, output_schema=Output, context_schema=Context)
+builder.add_sequence([list_pairs, prune])
+builder.add_edge(START, "list_pairs")
+graph = builder.compile(name="naive")
+
+
+def plan(document: Document, context: Context) -> Iterator[PlannedCall]:
+    yield PlannedCall(_messages(document, context), 30 + 12 * len(document.units))
+
+
+def _messages(document: Document, context: Context) -> list[Message]:
+    page = context.page(document)
+    messages = [page.system("naive/system")]
+    for demo in context.demonstrations:
+        shown = context.page(demo)
+        answer = [Conclusion(**worked_fields(demo, e, shown)) for e in demo.emotions if e.causes]
+        messages += [shown.user("naive/question"), assistant(CONCLUSIONS.write(answer))]
+    return [*messages, page.user("naive/question")]

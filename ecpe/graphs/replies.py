@@ -1,0 +1,151 @@
+"""Finding the list that a model was asked for in whatever it wrote."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+import json_repair
+from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
+
+from ecpe.backends.verdicts import without_thoughts
+from ecpe.errors import first_problem
+
+T = TypeVar("T")
+Problem = Literal[
+    "cut_off", "no_json", "ambiguous", "wrong_fields", "wrong_units", "wrong_form", "no_verdict"
+]
+
+_FENCED = re.compile(r"^[ \t]*```\w*(.*?)```", re.DOTALL | re.MULTILINE)
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*"|[\[\]{}]', re.DOTALL)
+_OPENER = re.compile(r"[\[{]")
+_ONE_NUMBER = re.compile(r"\s*(?:[^\W\d]+[\s_#]*|#)?(-?\d{1,9})[\s.]*[^\W\d]?\s*")
+_NOTHING = ("", "none", "null", "n/a", "unknown", "\u65e0")
+_DEEPEST = 20
+
+
+class Unreadable(Exception):
+    """`kind` picks the sentence, in the retry template, that tells the model what was wrong."""
+
+    def __init__(self, kind: Problem, detail: str = "") -> None:
+        super().__init__(kind.replace("_", " ") + (f": {detail}" if detail else ""))
+        self.kind, self.detail = kind, detail
+
+
+def as_number(value: object) -> object:
+    """Models write unit 3 as "3", "U3", "clause 3" or [3]. The rest is left to validation."""
+    if isinstance(value, list) and len(value) <= 1:
+        value = value[0] if value else None
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    if isinstance(value, str):
+        if value.strip().casefold() in _NOTHING:
+            return None
+        if match := _ONE_NUMBER.fullmatch(value):
+            return int(match[1])
+    return value
+
+
+Number = Annotated[int, BeforeValidator(as_number)]
+MaybeNumber = Annotated[int | None, BeforeValidator(as_number)]
+
+
+class Item(BaseModel):
+    """An entry of a list that a model writes."""
+
+    model_config = ConfigDict(str_strip_whitespace=True)
+
+
+@dataclass(frozen=True)
+class ListForm(Generic[T]):
+    """A reply of the form {key: [item, ...]}: its schema, its parser and its writer."""
+
+    key: str
+    item: type[T]
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        """In the strict subset of JSON Schema that OpenAI accepts."""
+        items = {"type": "array", "items": TypeAdapter(self.item).json_schema()}
+        schema: dict[str, Any] = _strict({"type": "object", "properties": {self.key: items}})
+        return schema
+
+    def write(self, items: Sequence[T], bare: bool = False) -> str:
+        plain = self._adapter.dump_python(list(items))
+        return json.dumps(plain if bare else {self.key: plain}, ensure_ascii=False)
+
+    def read(self, reply: str) -> list[T]:
+        text = without_thoughts(reply)
+        fenced = [block for block in _FENCED.findall(text) if _OPENER.search(block)]
+        lists: list[list[T]] = []
+        singles: list[T] = []
+        mismatch = None
+        for value in _json_values(fenced[-1] if fenced else text):
+            try:
+                if (listed := self._unwrapped(value)) is None:
+                    singles += self._adapter.validate_python([value])
+                else:
+                    lists.append(self._adapter.validate_python(listed))
+            except ValidationError as error:
+                # "[1]" in a sentence is not an attempt at the answer; a list of objects is.
+                if isinstance(value, dict) or any(isinstance(entry, dict) for entry in value):
+                    raise Unreadable("wrong_fields", first_problem(error)) from None
+                mismatch = Unreadable("wrong_fields", first_problem(error))
+        answers = [*lists, singles] if singles else lists
+        if not answers:
+            raise mismatch or Unreadable("no_json")
+        if any(answer != answers[0] for answer in answers):
+            raise Unreadable("ambiguous")
+        return answers[0]
+
+    def _unwrapped(self, value: Any) -> list[Any] | None:
+        """The list itself, from under any one wrapper key; None for what may be a lone item."""
+        if not isinstance(value, dict):
+            return value if isinstance(value, list) else None
+        if isinstance(value.get(self.key), list):
+            return list(value[self.key])
+        if value.keys() & {"error", "errors", *getattr(self.item, "model_fields", ())}:
+            return None
+        nested = [inner for inner in value.values() if isinstance(inner, list | dict)]
+        return self._unwrapped(nested[0]) if len(nested) == 1 else None
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[list[T]]:
+        return TypeAdapter(list[self.item])  # type: ignore[name-defined]
+
+
+def _json_values(text: str) -> Iterator[Any]:
+    """Each outermost bracketed value. One that never closes is not repaired into a shorter one."""
+    position = 0
+    while opener := _OPENER.search(text, position):
+        depth = 0
+        for token in _STRING_OR_BRACKET.finditer(text, opener.start()):
+            depth += (token[0] in "[{") - (token[0] in "]}")
+            if depth == 0 or depth > _DEEPEST:
+                break
+        if depth:
+            raise Unreadable("no_json")
+        position = token.end()
+        source = text[opener.start() : position]
+        try:
+            yield json.loads(source)
+        except ValueError:
+            if any(mark in source for mark in "\"':"):  # not a remark such as [see above]
+                with suppress(ValueError):
+                    if repaired := json_repair.loads(source):
+                        yield repaired if isinstance(repaired, list | dict) else {}
+
+
+def _strict(schema: Any) -> Any:
+    if isinstance(schema, list):
+        return [_strict(part) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    noise = ("title", "default", "description")
+    strict = {key: _strict(part) for key, part in schema.items() if key not in noise}
+    if "properties" in strict:
+        strict |= {"required": list(strict["properties"]), "additionalProperties": False}
+    return strict

@@ -1,0 +1,98 @@
+"""Selection: one call a target names its emotion and selects its causes."""
+
+import operator
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated
+
+from langgraph.graph import START, StateGraph
+from langgraph.runtime import Runtime
+from langgraph.types import Send
+from pydantic import ValidationError
+from typing_extensions import TypedDict
+
+from ecpe.backends.lengths import likely_tokens
+from ecpe.backends.protocol import Message
+from ecpe.backends.verdicts import without_thoughts
+from ecpe.graphs.asking import ask
+from ecpe.graphs.context import Context, Input, Output, Page, PlannedCall, assistant
+from ecpe.graphs.replies import Unreadable
+from ecpe.graphs.selections import Selection, as_output, shown_selections
+from ecpe.prompts.loader import inert
+from ecpe.schema import Document
+
+_ANSWER = re.compile(
+    r"contains (?:an? )?\W*(\w+(?:[ -]\w+){0,2}?)\W* emotions?,?\s+corresponding to\s*"
+    r"(?:\[([^\[\]]*)\]|(\d+(?:, *\d+)*)\.?\s*$)",
+    re.IGNORECASE,
+)
+
+
+class State(Input, Output, total=False):
+    selections: Annotated[list[Selection], operator.add]
+
+
+class Target(TypedDict):
+    target: int
+    page: Page
+    call: PlannedCall
+
+
+def each_target(state: State, runtime: Runtime[Context]) -> list[Send]:
+    document, context = state["document"], runtime.context
+    page = context.page(document)
+    calls = zip(context.candidates(document), plan(document, context), strict=True)
+    return [Send("select", Target(target=n, page=page, call=call)) for n, call in calls]
+
+
+async def select(state: Target, runtime: Runtime[Context]) -> dict[str, list[Selection]]:
+    parse, (messages, reply_tokens) = partial(read_answer, target=state["target"]), state["call"]
+    limit = 32 + 2 * reply_tokens
+    return {
+        "selections": [await ask(runtime.context, state["page"], "sel", messages, parse, limit)]
+    }
+
+
+async def prune(state: State, runtime: Runtime[Context]) -> Output:
+    return as_output(state["selections"], state["document"], runtime.context, "sel")
+
+
+builder = StateGraph(State, input_schema=Input, output_schema=Output, context_schema=Context)
+builder.add_node(select)
+builder.add_node(prune)
+builder.add_conditional_edges(START, each_target, ["select"])
+builder.add_edge("select", "prune")
+graph = builder.compile(name="sel")
+
+
+def plan(document: Document, context: Context) -> Iterator[PlannedCall]:
+    page = context.page(document)
+    opening: list[Message] = [page.system("sel/system")]
+    for demo, selection in shown_selections(context):
+        shown = context.page(demo)
+        opening.append(shown.user("sel/question", target=selection.utterance_id))
+        opening.append(assistant(answer(shown, demo, selection)))
+    for target in context.candidates(document):
+        repeated = likely_tokens([assistant(document.unit(target).text)])
+        yield PlannedCall([*opening, page.user("sel/question", target=target)], repeated + 10)
+
+
+def answer(page: Page, document: Document, selection: Selection) -> str:
+    text = inert(document.unit(selection.utterance_id).text)
+    return page.text("sel/answer", text=text, emotion=selection.emotion, causes=selection.cause_ids)
+
+
+def read_answer(reply: str, target: int) -> Selection:
+    # The last match, because the reply begins with the user's text, which could hold one too.
+    matches = _ANSWER.findall(without_thoughts(reply))
+    if not matches:
+        raise Unreadable("wrong_form")
+    emotion, bracketed, bare = matches[-1]
+    causes = re.sub(r"[\"'<>]", "", bracketed or bare).replace(" and ", ",")
+    try:
+        return Selection.model_validate(
+            {"utterance_id": target, "emotion": emotion, "cause_ids": causes}
+        )
+    except ValidationError:
+        raise Unreadable("wrong_form") from None

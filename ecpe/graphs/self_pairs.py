@@ -1,0 +1,26 @@
+"""The position baseline. A score near this one shows position, not understanding."""
+
+from collections.abc import Iterator
+
+from langgraph.graph import START, StateGraph
+
+from ecpe.graphs.context import Context, Input, Output, PlannedCall
+from ecpe.schema import Document, Pair
+
+
+class State(Input, Output, total=False):
+    pass
+
+
+async def pair_with_self(state: State) -> Output:
+    return {"pairs": [Pair(emotion_unit=u.n, cause_unit=u.n) for u in state["document"].units]}
+
+
+builder = StateGraph(State, input_schema=Input, output_schema=Output, context_schema=Context)
+builder.add_node(pair_with_self)
+builder.add_edge(START, "pair_with_self")
+graph = builder.compile(name="self")
+
+
+def plan(document: Document, context: Context) -> Iterator[PlannedCall]:
+    yield from ()

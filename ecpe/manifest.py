@@ -1,0 +1,53 @@
+"""The file that says what a model folder holds and how to run it."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from ecpe.errors import InputError, first_problem
+from ecpe.schema import Scope
+
+FORMAT_VERSION = 1
+FILE_NAME = "ecpe.json"
+EMBEDDED = Path(__file__).parent / "models" / "conversation"
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    method: Literal["cascade"] = "cascade"
+    scorer: Literal["encoder"] = "encoder"
+    base_model: str
+    labels: list[str]
+    scope: Scope = Scope.LOCAL
+    threshold: float
+    scripts: list[str]
+    reads_prose: bool = False
+    prompts_hash: str | None = None
+    training: dict[str, Any] = {}
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        path = folder / FILE_NAME
+        try:
+            fields = json.loads(path.read_bytes())
+            if fields["format_version"] > FORMAT_VERSION:
+                raise InputError(
+                    f"{path} has format version {fields['format_version']}, and this ecpe reads "
+                    f"up to {FORMAT_VERSION}. Upgrade ecpe."
+                )
+            return cls.model_validate(fields)
+        except OSError as error:
+            raise InputError(
+                f"{folder} is not a model folder: it has no readable {FILE_NAME}. "
+                "Name a folder made by `ecpe train`."
+            ) from error
+        except (ValueError, LookupError, TypeError) as error:
+            problem = first_problem(error) if isinstance(error, ValidationError) else repr(error)
+            raise InputError(
+                f"{path} is damaged ({problem}). Restore it or train again."
+            ) from error
+
+    def write(self, folder: Path) -> None:
+        (folder / FILE_NAME).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -1,0 +1,65 @@
+"""A document as the encoder reads it: `A: text</s>` a turn, in overlapping windows."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from string import ascii_uppercase
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedTokenizerBase
+
+from ecpe.schema import Document
+
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
+_SPLIT_CONTRACTION = re.compile(r"(?<=\w) ?' ?(?=(?:s|t|m|d|re|ve|ll)\b)")
+_SPACE_BEFORE_PUNCTUATION = re.compile(r" (?=[.,!?;:%)]|n't\b)")
+
+
+@dataclass(frozen=True)
+class Window:
+    ids: Tensor
+    keep: slice  # the positions whose states are taken from this window, not from a neighbour
+
+
+@dataclass(frozen=True)
+class Tokens:
+    windows: list[Window]
+    lengths: Tensor  # tokens in each unit
+    speakers: Tensor  # each unit's speaker, numbered by first appearance
+
+
+def tokenize(document: Document, tokenizer: PreTrainedTokenizerBase, window: int) -> Tokens:
+    # Speakers become letters, so that a result never depends on what someone is called.
+    order: dict[str, int] = {}
+    speakers = [order.setdefault((u.speaker or "").casefold(), len(order)) for u in document.units]
+    lines = [
+        f"{ascii_uppercase[speaker % len(ascii_uppercase)]}: {_as_typed(unit.text)}"
+        for speaker, unit in zip(speakers, document.units, strict=True)
+    ]
+    encoded = tokenizer(lines, add_special_tokens=False, split_special_tokens=True, verbose=False)
+    turns = [[*ids, tokenizer.sep_token_id] for ids in encoded["input_ids"]]
+    stream = [token for turn in turns for token in turn]
+    return Tokens(
+        windows=_windows(stream, tokenizer.cls_token_id, window - 1),
+        lengths=torch.tensor([len(turn) for turn in turns]),
+        speakers=torch.tensor(speakers),
+    )
+
+
+def _as_typed(text: str) -> str:
+    """Undo the corpora's spacing (`I ' m late !`), so that they look like what users type."""
+    text = " ".join(unicodedata.normalize("NFKC", text).translate(_STRAIGHT_QUOTES).split())
+    return _SPACE_BEFORE_PUNCTUATION.sub("", _SPLIT_CONTRACTION.sub("'", text))
+
+
+def _windows(stream: list[int], start_token: int, size: int) -> list[Window]:
+    """Cover each token once, with a quarter of a window before it and an eighth after."""
+    windows, done = [], 0
+    while done < len(stream):
+        first = max(0, min(done - size // 4, len(stream) - size))
+        end = len(stream) if first + size >= len(stream) else first + size - size // 8
+        ids = torch.tensor([[start_token, *stream[first : first + size]]])
+        windows.append(Window(ids, keep=slice(1 + done - first, 1 + end - first)))
+        done = end
+    return windows

@@ -1,0 +1,1 @@
+"""Every sentence addressed to a model: Jinja templates and demonstrations."""

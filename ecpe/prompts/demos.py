@@ -1,0 +1,78 @@
+"""Worked examples for few-shot prompts. One file serves every method."""
+
+import json
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from ecpe.errors import InputError, first_problem
+from ecpe.prompts.loader import Language
+from ecpe.schema import Document
+
+_SHIPPED = Path(__file__).parent / "demonstrations"
+
+
+class Emotion(BaseModel):
+    """One emotion in a demonstration. The likeliest cause comes first; there may be none."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    unit: int
+    label: str
+    keyword: str
+    reasoning: str
+    causes: list[int]
+
+
+class Demonstration(Document):
+    emotions: list[Emotion]
+
+    @model_validator(mode="after")
+    def _numbers_exist(self) -> Self:
+        for emotion in self.emotions:
+            for n in (emotion.unit, *emotion.causes):
+                if not 1 <= n <= len(self.units):
+                    raise ValueError(f"there is no unit {n}; use 1 to {len(self.units)}")
+        return self
+
+
+class DemoFile(BaseModel):
+    format_version: Literal[1] = 1
+    source: str = ""
+    demonstrations: list[Demonstration]
+
+    @classmethod
+    def read(cls, path: Path) -> "DemoFile":
+        try:
+            return cls.model_validate(json.loads(path.read_bytes()))
+        except OSError as error:
+            raise InputError(
+                f"Cannot read {path}: {error.strerror}. `ecpe demos build` makes such a file."
+            ) from error
+        except ValidationError as error:
+            newer = error.errors()[0]["loc"] == ("format_version",)
+            remedy = "Upgrade ecpe." if newer else "Mend that entry."
+            raise InputError(f"{path}: {first_problem(error)}. {remedy}") from error
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path} is not UTF-8 JSON: {error}. Mend it there.") from error
+
+
+@cache
+def shipped(language: Language, conversation: bool) -> Sequence[Demonstration]:
+    """Ours in that language, those of the document's own kind first."""
+    demos = DemoFile.read(_SHIPPED / f"{language}.json").demonstrations
+    return sorted(demos, key=lambda demo: demo.is_conversation != conversation)
+
+
+def pick(pool: Sequence[Demonstration], shots: int, document: Document) -> list[Demonstration]:
+    """The first of the pool, but never the document itself, which would give away its answer."""
+    if shots > len(pool):
+        raise InputError(
+            f"--shots {shots} needs more than the {len(pool)} demonstrations at hand. "
+            "Lower it, or make more with `ecpe demos build` and pass them as --demos."
+        )
+    letters = "".join(document.letters())
+    return [demo for demo in pool if "".join(demo.letters()) != letters][:shots]

@@ -1,0 +1,89 @@
+"""JSON records as documents, with their gold labels where they have them."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from ecpe.errors import InputError, first_problem
+from ecpe.schema import NEUTRAL, Document, Example, Pair
+
+_SHAPE = 'Each line should be like {"id": "c1", "units": [{"speaker": "Ana", "text": "..."}]}.'
+
+
+class _LabelledUnit(BaseModel):
+    emotion: str | None = None
+
+
+class _Labels(BaseModel):
+    units: list[_LabelledUnit]
+    pairs: list[Pair]
+
+
+def read_records(lines: Iterable[str], name: str) -> Iterator[tuple[Document, Any, str]]:
+    """Each line's document, with its whole record and its place for messages."""
+    for number, line in enumerate(lines, 1):
+        if not (text := line.lstrip("\ufeff").strip()):  # joined files keep their byte-order marks
+            continue
+        place = f"{name}, line {number}"
+        try:
+            record = json.loads(text)
+        except json.JSONDecodeError as error:
+            problem = f"not valid JSON at column {error.colno} ({error.msg})"
+            raise InputError(f"{place}: {problem}. {_SHAPE}") from error
+        except (RecursionError, ValueError) as error:
+            raise InputError(f"{place}: nested too deep, or a number too long. {_SHAPE}") from error
+        yield as_document(record, str(number), place), record, place
+
+
+def as_document(record: object, default_id: str, place: str) -> Document:
+    if not isinstance(record, Mapping):
+        raise InputError(f"{place}: not a JSON object. {_SHAPE}")
+    id = default_id if record.get("id") is None else record["id"]
+    try:
+        document = Document.model_validate({"id": id, "units": record.get("units")})
+    except ValidationError as error:
+        problem = first_problem(error)
+        raise InputError(f"{place}: {problem}. {'' if 'limit' in problem else _SHAPE}") from error
+    if not any(unit.text.strip() for unit in document.units):
+        raise InputError(f"{place}: every unit's text is empty. Fill them in or remove the line.")
+    named = [bool(unit.speaker) for unit in document.units]
+    if not any(named) and (stray := _speaker_under_another_name(record["units"][0])):
+        raise InputError(f'{place}: the units have "{stray}" but no "speaker". Rename that field.')
+    return document
+
+
+def as_example(document: Document, record: Any, place: str) -> Example:
+    if record.get("status") == "failed":
+        raise InputError(f"{place}: this is a failed result, so it has no labels. Remove the line.")
+    try:
+        labels = _Labels.model_validate(record)
+    except ValidationError as error:
+        raise InputError(
+            f"{place}: {first_problem(error)}. A labelled document has "
+            '"pairs": [{"emotion_unit": 2, "cause_unit": 1}, ...], or [] if it has none.'
+        ) from error
+    emotions = [(unit.emotion or "").strip().casefold() or None for unit in labels.units]
+    for pair in labels.pairs:
+        if not all(1 <= n <= len(emotions) for n in pair.key):
+            raise InputError(
+                f"{place}: the pair {pair.key} lies outside the document. "
+                f"Its units are numbered from 1 to {len(emotions)}."
+            )
+        given = emotions[pair.emotion_unit - 1] or (pair.emotion or "").strip().casefold()
+        if given == NEUTRAL:
+            raise InputError(
+                f"{place}: unit {pair.emotion_unit} is neutral but has a cause. Mend one."
+            )
+        emotions[pair.emotion_unit - 1] = given or None
+    targets = {pair.emotion_unit for pair in labels.pairs}
+    known = tuple(e or (None if n in targets else NEUTRAL) for n, e in enumerate(emotions, 1))
+    return Example(document, frozenset(pair.key for pair in labels.pairs), known)
+
+
+def _speaker_under_another_name(unit: object) -> str | None:
+    """Otherwise the conversation would be read, silently, as prose."""
+    fields = unit if isinstance(unit, Mapping) else ()
+    names = ("speaker", "role", "author", "name", "sender", "from")
+    return next((f for f in fields if f != "speaker" and f.strip().casefold() in names), None)

@@ -1,0 +1,51 @@
+"""`ecpe.toml`: settings and named models for the commands run in its folder."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ecpe.errors import InputError
+from ecpe.runs.settings import Settings
+
+FORMAT_VERSION = 1
+CONFIG = Path("ecpe.toml")
+_OF_ONE_MODEL = ("base_url", "provider", "api_key_env")
+
+
+def settings_from(flags: Mapping[str, Any]) -> Settings:
+    """The file's settings, under those of the chosen named model, under the flags."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    file = _read()
+    models = file.pop("models", {})
+    chosen = (file | given).get("model")
+    named = models.get(chosen, {})
+    values = file | named | given | ({"model": named["model"]} if named else {})
+    if second := models.get(values.get("retriever")):
+        if any(second.get(key, values.get(key)) != values.get(key) for key in _OF_ONE_MODEL):
+            raise InputError(f"{CONFIG}: the retriever must be on the same server as the model.")
+        values["retriever"] = second["model"]
+    return Settings.checked(values, where=f"With {CONFIG}: " if file or named else "")
+
+
+def _read() -> dict[str, Any]:
+    if not CONFIG.exists():
+        return {}
+    try:
+        file = tomllib.loads(CONFIG.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {CONFIG}: {error}. Mend it, as UTF-8 TOML.") from error
+    if (version := file.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise InputError(f"{CONFIG} has format version {version}. Upgrade ecpe.")
+    models = file.pop("models", {})
+    if not isinstance(models, dict) or not all(
+        isinstance(table, dict) and isinstance(table.get("model"), str) for table in models.values()
+    ):
+        raise InputError(f'{CONFIG}: each [models.NAME] table needs a model = "openai:..." line.')
+    if not all(isinstance(file.get(key, ""), str) for key in ("model", "retriever")):
+        raise InputError(f'{CONFIG}: write model = "NAME", and put its table under [models.NAME].')
+    return _underscored(file) | {"models": {name: _underscored(t) for name, t in models.items()}}
+
+
+def _underscored(table: dict[str, Any]) -> dict[str, Any]:
+    return {key.replace("-", "_"): value for key, value in table.items()}

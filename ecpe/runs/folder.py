@@ -1,0 +1,73 @@
+"""A run folder: results, candidates' scores, traces, and what produced them."""
+
+import hashlib
+import json
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, TextIO
+
+import ecpe
+from ecpe.prompts.loader import prompts_hash
+from ecpe.runs.output import replacing
+from ecpe.runs.session import Session
+from ecpe.schema import Example, Result
+
+FORMAT_VERSION = 1
+
+
+class RunFolder:
+    def __init__(self, path: Path, files: ExitStack) -> None:
+        self._path, self._stack = path, files
+        self._files: dict[str, TextIO] = {}
+        self._data = hashlib.sha256()
+        self._started, self._clock = datetime.now(UTC), time.monotonic()
+        # Opened first, so that it is the last to appear: it marks the run as complete.
+        self._run = files.enter_context(replacing(path / "run.json"))
+
+    def add(self, result: Result) -> None:
+        record = result.model_dump(mode="json")
+        self._write("results", record)
+        self._write(
+            "candidates", {"id": result.id, "candidates": [dict(c) for c in result.candidates]}
+        )
+        self._write("trace", {"id": result.id, "trace": [dict(event) for event in result.trace]})
+        self._data.update(
+            json.dumps([result.id, [(u.speaker, u.text) for u in result.units]]).encode()
+        )
+
+    def add_gold(self, example: Example) -> None:
+        pairs, emotions = sorted(example.pairs), example.emotions
+        self._write("gold", {"id": example.document.id, "pairs": pairs, "emotions": emotions})
+
+    def describe(self, session: Session, **details: Any) -> None:
+        demos = session.settings.demos
+        run = {
+            "format_version": FORMAT_VERSION,
+            "ecpe_version": ecpe.__version__,
+            "settings": session.effective_settings(),
+            "prompts_hash": prompts_hash(),
+            "demos_hash": hashlib.sha256(demos.read_bytes()).hexdigest() if demos else None,
+            "data_hash": self._data.hexdigest(),
+            "usage": asdict(session.usage),
+            "started": self._started.isoformat(timespec="seconds"),
+            "seconds": round(time.monotonic() - self._clock, 2),
+            **details,
+        }
+        print(json.dumps(run, indent=2, ensure_ascii=False), file=self._run)
+        if "gold" not in self._files:  # one left by an earlier run would not match these results
+            (self._path / "gold.jsonl").unlink(missing_ok=True)
+
+    def _write(self, name: str, record: dict[str, Any]) -> None:
+        if name not in self._files:
+            self._files[name] = self._stack.enter_context(replacing(self._path / f"{name}.jsonl"))
+        print(json.dumps(record, ensure_ascii=False), file=self._files[name])
+
+
+@contextmanager
+def run_folder(path: Path | None) -> Iterator[RunFolder | None]:
+    with ExitStack() as files:
+        yield RunFolder(path, files) if path else None

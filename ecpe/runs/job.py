@@ -1,0 +1,115 @@
+"""One document's way through a method: its windows, its samples, and its result."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from langsmith import tracing_context
+
+from ecpe.backends.gateway import all_or_first_error
+from ecpe.backends.lengths import likely_tokens
+from ecpe.backends.protocol import ContextOverflow
+from ecpe.errors import DocumentFailed, EcpeWarning, InputError
+from ecpe.graphs.context import Context, Output, PlannedCall
+from ecpe.graphs.registry import Method
+from ecpe.runs.voting import vote
+from ecpe.runs.windows import Window, joined, windows
+from ecpe.schema import Document, Event, Result, ResultUnit, Scope
+
+_MOST_STEPS = 10  # LangGraph's own limit would let a faulty loop make thousands of paid calls
+_LONGEST_CHAIN = 4
+_WINDOWS_AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class Job:
+    document: Document
+    method: Method
+    context: Context
+    samples: int = 1
+    context_window: int | None = None
+
+    async def run(self) -> Result:
+        trace: list[Event] = []
+        try:
+            parts = self._windows()
+            samples = await all_or_first_error(
+                self._sample(parts, k, trace) for k in range(1, self.samples + 1)
+            )
+        except DocumentFailed as error:
+            return self._result({}, trace, str(error))
+        output = vote(samples, self.context.threshold) if self.samples > 1 else samples[0]
+        return self._result(output, trace, None)
+
+    def plan(self) -> Iterator[PlannedCall]:
+        for window in self._windows() * self.samples:
+            yield from self._plan(window)
+
+    def _windows(self) -> list[Window]:
+        parts = list(windows(self.document, self.context.scope, self._fits))
+        if len(parts) > 1:
+            nothing = Document.of("", [(self.document.unit(1).speaker, "")])
+            if not self._fits(Window(nothing, range(1, 2), self.context.scope)):
+                raise InputError(
+                    f"The prompts alone fill the model's window of {self.context_window} tokens. "
+                    "Lower --shots, or give the server a longer window."
+                )
+        return parts
+
+    def _fits(self, window: Window) -> bool:
+        return self.context_window is None or all(
+            likely_tokens(call.messages) + 2 * call.reply_tokens <= self.context_window
+            for call in islice(self._plan(window), _LONGEST_CHAIN)
+        )
+
+    def _plan(self, window: Window) -> Iterator[PlannedCall]:
+        return self.method.plan(window.document, replace(self.context, targets=window.own_targets))
+
+    async def _sample(self, parts: list[Window], k: int, trace: list[Event]) -> Output:
+        outputs: list[Output] = []
+        for start in range(0, len(parts), _WINDOWS_AT_ONCE):
+            batch = parts[start : start + _WINDOWS_AT_ONCE]
+            outputs += await all_or_first_error(self._read(window, k, trace) for window in batch)
+        return joined(outputs)
+
+    async def _read(self, window: Window, k: int, trace: list[Event]) -> Output:
+        sample = f"{self.context.sample}.{k}"
+        context = replace(self.context, targets=window.own_targets, sample=sample, trace=[])
+        if not window.is_whole or self.samples > 1:
+            span = [window.targets[0], window.targets[-1]]
+            context.note("read", "window", sample=k, targets=span, offset=window.offset)
+        if context.scope is Scope.FULL and len(window.units) < len(self.document.units):
+            warnings.warn(
+                "A long document is read in windows, so full scope reaches only as far as each.",
+                EcpeWarning,
+                1,
+            )
+        try:
+            # LANGSMITH_TRACING, set for some other program, must not upload the user's text.
+            with tracing_context(enabled=False):
+                output = await self.method.graph.ainvoke(
+                    {"document": window.document}, {"recursion_limit": _MOST_STEPS}, context=context
+                )
+            return window.in_whole(Output(**output or {}))
+        except ContextOverflow as error:
+            if len(window.targets) == 1:
+                raise DocumentFailed(
+                    f"Unit {window.targets[0]} and its neighbours do not fit the model's window. "
+                    f"Split long units, lower --shots, or use a longer window. {error}"
+                ) from error
+        finally:
+            trace += context.trace
+        return await self._sample(list(window.halves()), k, trace)
+
+    def _result(self, output: Output, trace: list[Event], error: str | None) -> Result:
+        emotions = output.get("emotions", {})
+        return Result(
+            id=self.document.id,
+            status="ok" if error is None else "failed",
+            error=error,
+            units=[ResultUnit(**dict(u), emotion=emotions.get(u.n)) for u in self.document.units],
+            pairs=sorted(output.get("pairs", []), key=lambda pair: pair.key),
+            candidates=sorted(output.get("candidates", []), key=lambda pair: pair.key),
+            trace=trace,
+        )

@@ -1,0 +1,161 @@
+"""A run: its models, cache and limits, and the stream of its results."""
+
+import asyncio
+import warnings
+from collections import deque
+from collections.abc import AsyncIterator, Iterable
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from typing import Any, Self
+
+from ecpe.backends.cache import ReplyCache, default_path
+from ecpe.backends.gateway import Gateway, Usage
+from ecpe.backends.protocol import Connected
+from ecpe.backends.traffic import Traffic
+from ecpe.errors import EcpeWarning
+from ecpe.graphs.context import LABELS, Context
+from ecpe.graphs.registry import METHODS
+from ecpe.manifest import Manifest
+from ecpe.prompts import demos
+from ecpe.prompts.loader import Prompts, language_of
+from ecpe.runs.job import Job
+from ecpe.runs.models import backend_for, encoder_in, model_folder
+from ecpe.runs.settings import Settings
+from ecpe.schema import Document, Result, Scope
+from ecpe.scripts import scripts_of
+
+# Documents at work, and documents waiting behind a slow one, for each call allowed in flight.
+_AT_WORK, _BACKLOG = 2, 16
+
+
+class Session:
+    """Entering it opens the cache and the models. Until then it can only plan."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.usage = Usage()
+        self._traffic = Traffic(
+            settings.concurrency, settings.requests_per_minute, settings.max_calls, settings.retries
+        )
+        self._gateways: dict[str, Gateway] = {}
+        self._manifest: Manifest | None = None
+        if settings.uses_language_model:
+            for role in ("model", "retriever"):
+                if (model := getattr(settings, role)) is not None:
+                    backend = backend_for(model, settings)
+                    self._gateways[role] = Gateway(backend, self._traffic, self.usage)
+        elif settings.method != "self":
+            self._manifest = Manifest.read(model_folder(settings.model))
+        if settings.method == "self":
+            self._gateways.clear()
+        self._demos = demos.DemoFile.read(settings.demos).demonstrations if settings.demos else None
+        self._window = settings.context_window
+        self._context = self._shared_context()
+        self._methods_used: set[str] = set()
+        self._tasks: deque[asyncio.Task[Result]] = deque()
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as stack:
+            cache = ReplyCache(default_path()) if self.settings.cache and self._gateways else None
+            if cache:
+                stack.callback(cache.close)
+            windows = []
+            for gateway in self._gateways.values():
+                gateway.cache = cache
+                if isinstance(gateway.backend, Connected):
+                    stack.push_async_callback(gateway.backend.close)
+                    windows.append(await gateway.backend.open())
+            self._window = self._window or min(filter(None, windows), default=None)
+            if self._manifest:
+                folder = model_folder(self.settings.model)
+                encoder = await asyncio.to_thread(encoder_in, folder, self._manifest)
+                self._context = replace(self._context, encoder=encoder)
+            self._opened = stack.pop_all()
+        return self
+
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        async with self._opened:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+            interrupted = kind is not None and not issubclass(kind, Exception)
+            await self._traffic.settle(wait=not interrupted)
+            if kind is None:
+                for gateway in self._gateways.values():
+                    gateway.forget_distrusted()
+
+    async def results(self, documents: Iterable[Document]) -> AsyncIterator[Result]:
+        """In input order. Only a bounded number of documents is ever in memory."""
+        width = self.settings.concurrency if self._gateways else 1
+        at_work = asyncio.Semaphore(_AT_WORK * width)
+        tasks = self._tasks
+        for document in documents:
+            await at_work.acquire()
+            while tasks and (tasks[0].done() or len(tasks) >= _BACKLOG * width):
+                yield await tasks.popleft()
+            tasks.append(asyncio.create_task(self.job(document).run()))
+            tasks[-1].add_done_callback(lambda _: at_work.release())
+        while tasks:
+            yield await tasks.popleft()
+
+    def job(self, document: Document) -> Job:
+        settings, context = self.settings, self._context
+        default = "sel" if document.is_conversation else "decc"
+        method = METHODS[settings.method or (default if self._gateways else "cascade")]
+        self._methods_used.add(method.name)
+        if self._manifest:
+            _warn_if_unfamiliar(document, self._manifest)
+        elif self._gateways:
+            language = settings.language or language_of(document)
+            pool = self._demos
+            if pool is None:
+                pool = list(demos.shipped(language, document.is_conversation))
+            shown = demos.pick(pool, settings.shots, document) if settings.shots else []
+            context = replace(context, prompts=Prompts(language), demonstrations=shown)
+        return Job(document, method, context, settings.samples, self._window)
+
+    def effective_settings(self) -> dict[str, Any]:
+        """The settings with defaults resolved, and what each server turned out to need."""
+        context = self._context
+        described = self.settings.model_dump(mode="json", exclude={"model", "retriever"}) | {
+            "method": "+".join(sorted(self._methods_used)) or self.settings.method,
+            "model": (self.settings.model or "embedded") if self._manifest else None,
+            "base_url": None,  # part of the model's name, where it has been checked for secrets
+            "scope": context.scope.value,
+            "threshold": context.threshold,
+            "labels": list(context.labels),
+            "temperature": context.temperature,
+            "context_window": self._window,
+        }
+        for role, gateway in self._gateways.items():
+            described[role] = gateway.backend.name
+            if isinstance(gateway.backend, Connected):
+                described[f"{role}_requests"] = gateway.backend.effective_settings()
+        return described
+
+    def _shared_context(self) -> Context:
+        settings, manifest = self.settings, self._manifest
+        threshold = manifest.threshold if manifest else 0.5
+        return Context(
+            model=self._gateways.get("model"),
+            retriever=self._gateways.get("retriever"),
+            labels=manifest.labels if manifest else settings.labels or LABELS,
+            scope=settings.scope or (manifest.scope if manifest else Scope.LOCAL),
+            threshold=threshold if settings.threshold is None else settings.threshold,
+            without=settings.without,
+            temperature=settings.effective_temperature,
+            presence_penalty=settings.presence_penalty or 0.0,
+            max_tokens=settings.max_tokens,
+            sample=str(settings.repeat),
+        )
+
+
+def _warn_if_unfamiliar(document: Document, manifest: Manifest) -> None:
+    remedy = "so its pairs are unreliable. Name another with --model."
+    if foreign := sorted(scripts_of(document.units) - set(manifest.scripts)):
+        scripts = ", ".join(script if script == "CJK" else script.title() for script in foreign)
+        problem = f"Some text is in a script that this model was not trained for ({scripts})"
+        warnings.warn(f"{problem}, {remedy}", EcpeWarning, 1)
+    elif not document.is_conversation and not manifest.reads_prose:
+        problem = "Some text has no speakers, and this model was trained on conversations"
+        warnings.warn(f"{problem}, {remedy}", EcpeWarning, 1)

@@ -1,0 +1,137 @@
+"""A run's settings: the command's flags, the API's keywords and the keys of `ecpe.toml`."""
+
+import difflib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from ecpe.errors import InputError, first_problem
+from ecpe.graphs.registry import METHODS, method_named
+from ecpe.schema import NEUTRAL, Scope
+
+_PAPER = {"temperature": 0.7, "presence_penalty": 0.3, "scope": Scope.FULL}
+_ONLY_FOR_LANGUAGE_MODELS = ("base_url", "provider", "shots", "demos", "preset")
+
+
+def _setting(panel: str, help: str, default: Any = None, **limits: Any) -> Any:
+    return Field(default, description=help, title=panel, **limits)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    method: str | None = _setting(
+        "Method",
+        "See `ecpe methods`. Default: cascade; with a language model, sel for conversations and "
+        "decc for prose.",
+    )
+    scope: Scope | None = _setting("Method", "Where a cause may lie. Default: local.")
+    threshold: float | None = _setting(
+        "Method",
+        "Accept pairs that score above this. Default: the model's own, or 0.5.",
+        ge=0,
+        le=1,
+    )
+    shots: int = _setting("Method", "Demonstrations in each prompt.", 0, ge=0)
+    demos: Path | None = _setting("Method", "Your demonstrations, from `ecpe demos build`.")
+    language: Literal["en", "zh"] | None = _setting(
+        "Method", "Of the prompts. Default: chosen from each text."
+    )
+    labels: tuple[str, ...] | None = _setting(
+        "Method", "Emotion labels for gen, sel and the prompted cascade, separated by commas."
+    )
+    without: Literal["recognise", "locate", "analyse", "summarise"] | None = _setting(
+        "Method", "Leave one step out of decc."
+    )
+    samples: int = _setting("Method", "Run this many times and vote.", 1, ge=1, le=100)
+    preset: Literal["paper"] | None = _setting(
+        "Method", "The DECC paper's settings: temperature 0.7, presence penalty 0.3, full scope."
+    )
+
+    model: Any = _setting(
+        "Model",
+        "openai:NAME, langchain:PROVIDER:NAME, hf:FOLDER from `ecpe train`, or a name from "
+        "ecpe.toml. Default: the embedded model.",
+    )
+    retriever: Any = _setting("Model", "The second model of jud-retriever.")
+    base_url: str | None = _setting("Model", "The server's address, usually ending in /v1.")
+    provider: str | None = _setting(
+        "Model",
+        "openai, azure, deepseek, gemini, anthropic, ollama, llama.cpp, vllm or generic. "
+        "Default: recognised from the address.",
+    )
+    api_key_env: str | None = _setting(
+        "Model", "The name of the variable that holds the key.", pattern=r"^[A-Z_][A-Z0-9_]*$"
+    )
+    temperature: float | None = _setting("Model", "Default: 0; 0.7 with --samples.", ge=0, le=2)
+    presence_penalty: float | None = _setting("Model", "Default: none.", ge=-2, le=2)
+    max_tokens: int | None = _setting("Model", "Limit on each reply. Default: by its length.", ge=1)
+    context_window: int | None = _setting(
+        "Model", "In tokens. Default: what the server says.", ge=1
+    )
+
+    concurrency: int = _setting("Run", "Calls in flight at once.", 8, ge=1, le=1000)
+    requests_per_minute: float | None = _setting("Run", "Space the calls out to this rate.", gt=0)
+    max_calls: int | None = _setting("Run", "Stop, resumably, after this many calls.", ge=0)
+    retries: int = _setting("Run", "Further attempts at a call after a passing error.", 6, ge=0)
+    timeout: float = _setting("Run", "Seconds to wait for one reply.", 600.0, gt=0)
+    cache: bool = _setting("Run", "Keep replies, so that no call is paid for twice.", True)
+    repeat: int = _setting("Run", "Number this repeat of a run, to sample afresh.", 1, ge=1)
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any], where: str = "") -> "Settings":
+        for name in values.keys() - cls.model_fields.keys():
+            close = difflib.get_close_matches(name, cls.model_fields, n=1)
+            hint = f"Did you mean {close[0]!r}?" if close else "See docs/usage.md for the list."
+            raise InputError(f"{where}Unknown setting {name!r}. {hint}")
+        given = {name: value for name, value in values.items() if value is not None}
+        if given.get("preset") == "paper":
+            given = _PAPER | given
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise InputError(f"{where}{first_problem(error)}.") from None
+
+    @field_validator("labels", mode="before")
+    @classmethod
+    def _neutral_first(cls, labels: Any) -> Any:
+        if not isinstance(labels, str | list | tuple):
+            return labels
+        names = labels.split(",") if isinstance(labels, str) else labels
+        distinct = dict.fromkeys(
+            filter(None, (str(n).strip().casefold() for n in (NEUTRAL, *names)))
+        )
+        if len(distinct) < 2:
+            raise ValueError("name at least one emotion")
+        return tuple(distinct)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        method = method_named(self.method) if self.method else None
+        if not self.uses_language_model:
+            if method and method.needs_language_model:
+                raise ValueError(f"{method.name} needs a language model. Add --model openai:NAME")
+            for name in _ONLY_FOR_LANGUAGE_MODELS:
+                if getattr(self, name) and self.method != "self":
+                    flag = "--" + name.replace("_", "-")
+                    raise ValueError(f"{flag} is for a language model. Add --model openai:NAME")
+        if (self.method == "jud-retriever") != (self.retriever is not None):
+            raise ValueError("--method jud-retriever and --retriever MODEL go together")
+        if self.without and self.method != "decc":
+            raise ValueError("--without leaves out a step of DECC. Add --method decc")
+        if self.demos and not self.shots:
+            raise ValueError("--demos needs --shots N, the number of them to show")
+        if self.samples > 1 and not (method.writes if method else self.uses_language_model):
+            writers = ", ".join(name for name, m in METHODS.items() if m.writes)
+            raise ValueError(f"--samples votes on written answers. Use it with {writers}")
+        return self
+
+    @property
+    def uses_language_model(self) -> bool:
+        return self.model is not None and not str(self.model).startswith("hf:")
+
+    @property
+    def effective_temperature(self) -> float:
+        return (0.7 if self.samples > 1 else 0.0) if self.temperature is None else self.temperature

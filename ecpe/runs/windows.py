@@ -1,0 +1,88 @@
+"""Long documents, read in overlapping windows."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from ecpe.graphs.context import Output
+from ecpe.schema import LOCAL_REACH, Document, Pair, Scope
+
+# However large the model's window, so that time and cost grow in step with a document's length.
+MOST_TARGETS = 120
+
+
+@dataclass(frozen=True)
+class Window:
+    """Answers for its `targets` only. The units around them are context, and may be causes."""
+
+    whole: Document
+    targets: range
+    scope: Scope
+
+    @cached_property
+    def units(self) -> range:
+        before = after = max(LOCAL_REACH, len(self.targets) // 2)
+        if self.scope is Scope.LOCAL:
+            before, after = LOCAL_REACH, 1 if self.whole.is_conversation else LOCAL_REACH
+        last = min(len(self.whole.units), self.targets[-1] + after)
+        return range(max(1, self.targets[0] - before), last + 1)
+
+    @cached_property
+    def document(self) -> Document:
+        """The window as a document of its own, numbered from 1."""
+        units = self.whole.units[self.offset : self.units[-1]]
+        return self.whole if self.is_whole else Document(id=self.whole.id, units=units)
+
+    @property
+    def offset(self) -> int:
+        return self.units[0] - 1
+
+    @property
+    def own_targets(self) -> range:
+        return range(self.targets.start - self.offset, self.targets.stop - self.offset)
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.targets) == len(self.whole.units)
+
+    def halves(self) -> tuple["Window", "Window"]:
+        middle = len(self.targets) // 2
+        first, second = self.targets[:middle], self.targets[middle:]
+        return Window(self.whole, first, self.scope), Window(self.whole, second, self.scope)
+
+    def in_whole(self, output: Output) -> Output:
+        """What was found for the targets, in the whole document's numbers."""
+        own, offset = self.own_targets, self.offset
+
+        def moved(pairs: list[Pair]) -> list[Pair]:
+            return [
+                pair.model_copy(update={"emotion_unit": i + offset, "cause_unit": j + offset})
+                for pair in pairs
+                for i, j in [pair.key]
+                if i in own
+            ]
+
+        return {
+            "pairs": moved(output.get("pairs", [])),
+            "candidates": moved(output.get("candidates", [])),
+            "emotions": {n + offset: e for n, e in output.get("emotions", {}).items() if n in own},
+        }
+
+
+def windows(document: Document, scope: Scope, fits: Callable[[Window], bool]) -> Iterator[Window]:
+    """Halve until each part fits. A single target that does not is left for the server to judge."""
+    waiting = [Window(document, range(1, len(document.units) + 1), scope)]
+    while waiting:
+        window = waiting.pop()
+        if len(window.targets) == 1 or (len(window.targets) <= MOST_TARGETS and fits(window)):
+            yield window
+        else:
+            waiting += reversed(window.halves())
+
+
+def joined(outputs: list[Output]) -> Output:
+    return {
+        "pairs": [pair for output in outputs for pair in output["pairs"]],
+        "candidates": [pair for output in outputs for pair in output["candidates"]],
+        "emotions": {n: label for output in outputs for n, label in output["emotions"].items()},
+    }

@@ -1,0 +1,132 @@
+"""The records that every part of ecpe shares."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+MAX_UNITS = 20_000
+MAX_UNIT_CHARACTERS = 20_000
+LOCAL_REACH = 4
+NEUTRAL = "neutral"
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+
+class Unit(Record):
+    """A turn of a conversation or a clause of a text, numbered from 1."""
+
+    n: int
+    speaker: str | None = None
+    text: str
+
+    @field_validator("speaker")
+    @classmethod
+    def _blank_is_nobody(cls, speaker: str | None) -> str | None:
+        return (speaker or "").strip() or None
+
+    @field_validator("text")
+    @classmethod
+    def _within_limit(cls, text: str) -> str:
+        if len(text) > MAX_UNIT_CHARACTERS:
+            raise ValueError(f"over the limit of {MAX_UNIT_CHARACTERS:,} characters; split it")
+        return text
+
+
+class Document(Record):
+    """A conversation or a text. Its units are numbered by position."""
+
+    id: str
+    units: tuple[Unit, ...]
+
+    @field_validator("units", mode="before")
+    @classmethod
+    def _number(cls, units: object) -> object:
+        if not isinstance(units, list | tuple) or not units:
+            raise ValueError('expected a list of at least one {"speaker": ..., "text": ...}')
+        if len(units) > MAX_UNITS:
+            raise ValueError(f"over the limit of {MAX_UNITS:,} units; split the document")
+        fields = (dict(unit) if isinstance(unit, Unit) else unit for unit in units)
+        return [{**f, "n": n} if isinstance(f, dict) else f for n, f in enumerate(fields, 1)]
+
+    @classmethod
+    def of(cls, id: str, turns: Iterable[tuple[str | None, str]]) -> "Document":
+        """A document from (speaker, text) tuples."""
+        units = [{"speaker": speaker, "text": text} for speaker, text in turns]
+        return cls.model_validate({"id": id, "units": units})
+
+    @property
+    def is_conversation(self) -> bool:
+        return any(unit.speaker for unit in self.units)
+
+    def unit(self, n: int) -> Unit:
+        return self.units[n - 1]
+
+    def letters(self) -> list[str]:
+        """Each unit less its case, spacing and punctuation, for recognising copies."""
+        return ["".join(filter(str.isalnum, unit.text.casefold())) for unit in self.units]
+
+
+class Scope(StrEnum):
+    """Which units may be the cause of a target's emotion."""
+
+    LOCAL = "local"
+    FULL = "full"
+
+    def candidates(self, document: Document) -> dict[int, range]:
+        """Each target's candidates. In prose, unlike talk, a cause often follows its emotion."""
+        last = len(document.units)
+        before = LOCAL_REACH if self is Scope.LOCAL else last
+        after = 0 if self is Scope.LOCAL and document.is_conversation else before
+        return {n: range(max(1, n - before), min(last, n + after) + 1) for n in range(1, last + 1)}
+
+
+class Pair(Record):
+    """An emotion and its cause. What a method does not give is None."""
+
+    emotion_unit: int
+    cause_unit: int
+    emotion: str | None = None
+    score: float | None = None
+    span: tuple[int, int] | None = None
+
+    @property
+    def key(self) -> tuple[int, int]:
+        return self.emotion_unit, self.cause_unit
+
+
+class ResultUnit(Unit):
+    emotion: str | None = None
+
+
+class Event(Record):
+    """One entry of a trace: a model call, a branch that was pruned, or a window being read."""
+
+    step: str
+    kind: Literal["call", "pruned", "window"]
+    detail: dict[str, Any]
+
+
+class Result(Record):
+    """What was found in one document. Check `status`: a failed document has no pairs either."""
+
+    id: str
+    status: Literal["ok", "failed"]
+    error: str | None = None
+    units: list[ResultUnit]
+    pairs: list[Pair]
+    candidates: list[Pair] = Field(default=[], exclude=True, repr=False)
+    trace: list[Event] = Field(default=[], exclude=True, repr=False)
+
+
+@dataclass(frozen=True)
+class Example:
+    """A document and its gold labels. Methods are only ever given the document."""
+
+    document: Document
+    pairs: frozenset[tuple[int, int]]
+    emotions: tuple[str | None, ...]

@@ -1,0 +1,55 @@
+"""A training run's state as one safetensors file, so that resuming unpickles nothing."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from ecpe.errors import InputError
+
+FORMAT_VERSION = "1"
+FILE_NAME = "checkpoint.safetensors"
+
+
+class Checkpoint:
+    def __init__(self, folder: Path, fingerprint: str) -> None:
+        self.path = folder / FILE_NAME
+        self._identity = {"format_version": FORMAT_VERSION, "fingerprint": fingerprint}
+
+    def save(
+        self, weights: Mapping[str, Tensor], optimizer: torch.optim.Optimizer, notes: dict[str, Any]
+    ) -> None:
+        tensors = {name: weight.detach() for name, weight in weights.items()}
+        for index, moments in optimizer.state_dict()["state"].items():
+            tensors |= {f"optimizer/{index}/{name}": value for name, value in moments.items()}
+        partial = self.path.with_suffix(".partial")
+        save_file(tensors, partial, metadata={**self._identity, "notes": json.dumps(notes)})
+        partial.replace(self.path)
+
+    def restore(
+        self, weights: Mapping[str, Tensor], optimizer: torch.optim.Optimizer
+    ) -> dict[str, Any]:
+        """Load the saved state in place, and return the notes saved with it."""
+        remedy = "Delete it to start afresh, or choose another -o folder."
+        try:
+            with safe_open(self.path, "pt") as file:
+                metadata = file.metadata()
+        except SafetensorError as error:
+            raise InputError(f"{self.path} is damaged. {remedy}") from error
+        if not self._identity.items() <= metadata.items():
+            raise InputError(f"{self.path} was made with other data or settings. {remedy}")
+        state = optimizer.state_dict()
+        for name, tensor in load_file(self.path).items():
+            if name.startswith("optimizer/"):
+                _, index, moment = name.split("/")
+                state["state"].setdefault(int(index), {})[moment] = tensor.clone()
+            else:
+                weights[name].data.copy_(tensor)
+        optimizer.load_state_dict(state)
+        notes: dict[str, Any] = json.loads(metadata["notes"])
+        return notes

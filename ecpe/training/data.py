@@ -1,0 +1,85 @@
+"""The documents that a model trains on, and those that choose its epoch and threshold."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+
+from ecpe.errors import InputError
+from ecpe.eval import corpora
+from ecpe.eval.corpora import CORPORA, Split
+from ecpe.eval.overlap import without_overlap
+from ecpe.schema import NEUTRAL, Document, Example
+
+_DEV_SHARE = 0.1
+_SHORTEST_CALM_RUN = 4
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    train: list[Example]
+    dev: list[Example]
+    labels: list[str]  # neutral first
+    counts: dict[str, dict[str, int]]
+
+
+def gather(sources: Sequence[str], data_dir: Path | None, fold: int = 1) -> TrainingData:
+    """Pool the sources' training splits, less what stands in any of their dev or test splits."""
+    splits = {source: _train_and_dev(source, data_dir, fold) for source in sources}
+    dev = [example for _, examples in splits.values() for example in examples]
+    held_out = dev + [e for source in sources for e in corpora.held_out(source, data_dir, fold)]
+    train, counts = [], {}
+    for source, (offered, own_dev) in splits.items():
+        kept = without_overlap(offered, held_out)
+        calm = [run for example in kept for run in _calm_runs(example)]
+        train += kept + calm
+        counts[Path(source).name] = {
+            "documents": len(kept),
+            "dropped_as_held_out": len(offered) - len(kept),
+            "calm_runs": len(calm),
+            "dev_documents": len(own_dev),
+        }
+    for part, examples in (("training", train), ("dev", dev)):
+        if not any(example.pairs for example in examples):
+            raise InputError(
+                f"The {part} part of {', '.join(sources)} has no pairs. Label more documents, "
+                "or add a corpus: a tenth of a file is held out as dev."
+            )
+    labels = {label for example in train + dev for label in example.emotions if label}
+    if {"joy", "happiness"} <= labels:  # ECF's and RECCON's names for one emotion
+        labels.remove("happiness")
+        train, dev = ([_happiness_as_joy(e) for e in examples] for examples in (train, dev))
+    return TrainingData(train, dev, [NEUTRAL, *sorted(labels - {NEUTRAL})], counts)
+
+
+def _train_and_dev(
+    source: str, data_dir: Path | None, fold: int
+) -> tuple[list[Example], list[Example]]:
+    train = corpora.load(source, Split.TRAIN, data_dir, fold)
+    for example in train:
+        if None in example.emotions:
+            raise InputError(
+                f"{source}: in document {example.document.id!r}, unit "
+                f'{example.emotions.index(None) + 1} has a cause but no "emotion". Add its label.'
+            )
+    if source in CORPORA and Split.DEV in CORPORA[source].files:
+        return train, corpora.load(source, Split.DEV, data_dir, fold)
+    random.Random(0).shuffle(train)
+    size = round(_DEV_SHARE * len(train))
+    return train[size:], train[:size]
+
+
+def _calm_runs(example: Example) -> Iterator[Example]:
+    """Stretches of neutral units as documents of their own: corpora have few calm documents."""
+    labelled = zip(example.document.units, example.emotions, strict=True)
+    for emotion, run in groupby(labelled, key=lambda item: item[1]):
+        units = tuple(unit for unit, _ in run)
+        if emotion == NEUTRAL and _SHORTEST_CALM_RUN <= len(units) < len(example.emotions):
+            document = Document(id=f"{example.document.id}@{units[0].n}", units=units)
+            yield Example(document, frozenset(), (NEUTRAL,) * len(units))
+
+
+def _happiness_as_joy(example: Example) -> Example:
+    emotions = tuple("joy" if label == "happiness" else label for label in example.emotions)
+    return replace(example, emotions=emotions)
