@@ -62,16 +62,21 @@ _ROWS = (
     ),
     Profile(
         "gemini",
-        # It refuses logprobs with a 400, and only some of its models can stop thinking.
-        Dialect(top_logprobs=0, fields=(_NO_THINKING,)),
+        # It refuses logprobs with a 400, and its newer models think a little whatever is asked.
+        Dialect(thinking_tokens=THINKING_TOKENS, top_logprobs=0, fields=(_NO_THINKING,)),
         base_url="https://generativelanguage.googleapis.com/v1beta/openai",
         hosts=("generativelanguage.googleapis.com",),
         key_variable="GEMINI_API_KEY",
     ),
     Profile(
         "anthropic",
-        # Its compatibility layer ignores logprobs and response_format.
-        Dialect(top_logprobs=0, response_format=None, max_temperature=1.0),
+        # Its compatibility layer ignores logprobs, response_format and reasoning_effort.
+        Dialect(
+            thinking_tokens=THINKING_TOKENS,
+            top_logprobs=0,
+            response_format=None,
+            max_temperature=1.0,
+        ),
         base_url="https://api.anthropic.com/v1",
         hosts=("api.anthropic.com",),
         key_variable="ANTHROPIC_API_KEY",

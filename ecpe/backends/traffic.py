@@ -23,7 +23,7 @@ _LONGEST_WAIT = 3600
 _NOTABLE_WAIT = 20
 # This many calls in a row out of retries is an outage, not the fault of their documents.
 _OUTAGE = 5
-_backoff = wait_exponential_jitter(initial=0.5, max=30, jitter=0.5)
+_backoff = wait_exponential_jitter(multiplier=0.5, max=30, jitter=0.5)
 
 
 class Traffic:

@@ -20,6 +20,8 @@ from ecpe.schema import Document, Pair
 
 F = TypeVar("F", bound=Followed)
 
+_LONGEST_REPLY = 8000
+
 
 class State(Input, Output, total=False):
     chat: list[Message]
@@ -124,9 +126,11 @@ async def _take_step(step: str, state: State, context: Context) -> tuple[list[An
             raise Unreadable("wrong_units", ", ".join(str(b.unit or b.emotion) for b in branches))
         return items
 
-    entries = len(branches) or len(document.units)
-    limit = 128 + entries * (12 if step == "recognise" else 128)
-    items = await ask(context, page, step, chat, parse, limit, form.schema)
+    most = len(branches) if branches and branches[0].unit else len(document.units)
+    if step == "recognise":
+        most = steps.most_keywords(document)
+    limit = min(128 + most * (12 if step == "recognise" else 128), _LONGEST_REPLY)
+    items = await ask(context, page, step, chat, parse, limit, form.schema(most))
     return items, [*chat, assistant(form.write(items))]
 
 

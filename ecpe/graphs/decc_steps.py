@@ -9,6 +9,7 @@ from ecpe.graphs.context import Context, Page, assistant
 from ecpe.graphs.replies import Item, ListForm, MaybeNumber
 from ecpe.prompts.demos import Demonstration, Emotion
 from ecpe.prompts.loader import inert
+from ecpe.schema import Document
 
 STEPS = ("recognise", "locate", "analyse", "summarise")
 
@@ -61,6 +62,11 @@ def form_of(step: str, context: Context) -> ListForm[Any]:
     analyses = CONCLUDED_ANALYSES if context.without == "summarise" else ANALYSES
     forms: tuple[ListForm[Any], ...] = (KEYWORDS, LOCATED, analyses, CONCLUSIONS)
     return forms[STEPS.index(step)]
+
+
+def most_keywords(document: Document) -> int:
+    """Enough for every kind of emotion in a text; past it, small models list mere themes."""
+    return 2 + len(document.units) // 3
 
 
 def opening(page: Page, context: Context) -> list[Message]:

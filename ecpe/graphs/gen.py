@@ -25,8 +25,8 @@ async def generate(state: State, runtime: Runtime[Context]) -> dict[str, list[Se
     document, context = state["document"], runtime.context
     page, prompt = context.page(document), messages(document, context)
     limit = 64 + 2 * _TOKENS_A_UNIT * len(document.units)
-    found = await ask(context, page, "gen", prompt, SELECTIONS.read, limit, SELECTIONS.schema)
-    return {"selections": found}
+    schema = SELECTIONS.schema(len(document.units))
+    return {"selections": await ask(context, page, "gen", prompt, SELECTIONS.read, limit, schema)}
 
 
 async def prune(state: State, runtime: Runtime[Context]) -> Output:

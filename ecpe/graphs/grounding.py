@@ -51,8 +51,10 @@ def within_scope(
 def _likeness(words: str, unit: Unit) -> float:
     text = _plain(unit.text)
     line = _plain(f"{unit.n} {unit.speaker or ''} {unit.text}")
-    # Part of a unit may be quoted, but a short unit inside a long quote proves nothing.
-    part = fuzz.partial_ratio(words, line) if len(words) <= len(line) else 0.0
+    if len(words) <= len(line):
+        part = fuzz.partial_ratio(words, line)
+    else:  # a quote may run on into the next unit, but a short unit inside it proves nothing
+        part = 0.9 * fuzz.partial_ratio(text, words) if 3 * len(text) >= len(words) else 0.0
     return max(fuzz.ratio(words, text), part)
 
 

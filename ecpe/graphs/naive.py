@@ -20,8 +20,8 @@ class State(Input, Output, total=False):
 async def list_pairs(state: State, runtime: Runtime[Context]) -> dict[str, list[Conclusion]]:
     document, context = state["document"], runtime.context
     page, messages = context.page(document), _messages(document, context)
-    limit = 128 + 64 * len(document.units)
-    found = await ask(context, page, "naive", messages, CONCLUSIONS.read, limit, CONCLUSIONS.schema)
+    limit, schema = 128 + 64 * len(document.units), CONCLUSIONS.schema(len(document.units))
+    found = await ask(context, page, "naive", messages, CONCLUSIONS.read, limit, schema)
     return {"conclusions": found}
 
 

@@ -66,10 +66,9 @@ class ListForm(Generic[T]):
     key: str
     item: type[T]
 
-    @cached_property
-    def schema(self) -> dict[str, Any]:
-        """In the strict subset of JSON Schema that OpenAI accepts."""
-        items = {"type": "array", "items": TypeAdapter(self.item).json_schema()}
+    def schema(self, most: int) -> dict[str, Any]:
+        """In OpenAI's strict subset. With no bound, a small model repeats itself endlessly."""
+        items = {"type": "array", "items": self._item_schema, "maxItems": most}
         schema: dict[str, Any] = _strict({"type": "object", "properties": {self.key: items}})
         return schema
 
@@ -111,6 +110,10 @@ class ListForm(Generic[T]):
             return None
         nested = [inner for inner in value.values() if isinstance(inner, list | dict)]
         return self._unwrapped(nested[0]) if len(nested) == 1 else None
+
+    @cached_property
+    def _item_schema(self) -> dict[str, Any]:
+        return TypeAdapter(self.item).json_schema()
 
     @cached_property
     def _adapter(self) -> TypeAdapter[list[T]]:

@@ -2,7 +2,6 @@
 
 import re
 import textwrap
-import unicodedata
 import warnings
 from collections import Counter
 
@@ -67,5 +66,5 @@ def _lines(text: str, name: str) -> list[tuple[int, str]]:
 def _looks_like_a_name(speaker: str) -> bool:
     """As against the start of a sentence, such as `Here is the thing:`."""
     words = speaker.split()
-    lower = [word for word in words[1:] if unicodedata.category(word[0]) == "Ll"]
-    return len(words) <= 4 and len(lower) <= (len(words) == 2 or words[-1] not in lower)
+    lower = [word for word in words if word[0].islower()]
+    return len(words) <= 2 or (len(words) <= 5 and len(lower) <= 2 and words[-1] not in lower)

@@ -21,6 +21,8 @@ def settings_from(flags: Mapping[str, Any]) -> Settings:
     chosen = (file | given).get("model")
     named = models.get(chosen, {})
     values = file | named | given | ({"model": named["model"]} if named else {})
+    if values.get("method") != "jud-retriever" and "retriever" not in given:
+        values.pop("retriever", None)  # the file may name one for when that method is chosen
     if second := models.get(values.get("retriever")):
         if any(second.get(key, values.get(key)) != values.get(key) for key in _OF_ONE_MODEL):
             raise InputError(f"{CONFIG}: the retriever must be on the same server as the model.")

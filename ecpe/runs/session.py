@@ -24,8 +24,8 @@ from ecpe.runs.settings import Settings
 from ecpe.schema import Document, Result, Scope
 from ecpe.scripts import scripts_of
 
-# Documents at work, and documents waiting behind a slow one, for each call allowed in flight.
-_AT_WORK, _BACKLOG = 2, 16
+# Finished documents that may wait behind a slow one, for each call allowed in flight.
+_BACKLOG = 16
 
 
 class Session:
@@ -39,15 +39,15 @@ class Session:
         )
         self._gateways: dict[str, Gateway] = {}
         self._manifest: Manifest | None = None
-        if settings.uses_language_model:
+        if settings.method == "self":
+            pass  # it needs no model, whatever ecpe.toml names
+        elif settings.uses_language_model:
             for role in ("model", "retriever"):
                 if (model := getattr(settings, role)) is not None:
                     backend = backend_for(model, settings)
                     self._gateways[role] = Gateway(backend, self._traffic, self.usage)
-        elif settings.method != "self":
+        else:
             self._manifest = Manifest.read(model_folder(settings.model))
-        if settings.method == "self":
-            self._gateways.clear()
         self._demos = demos.DemoFile.read(settings.demos).demonstrations if settings.demos else None
         self._window = settings.context_window
         self._context = self._shared_context()
@@ -87,7 +87,8 @@ class Session:
     async def results(self, documents: Iterable[Document]) -> AsyncIterator[Result]:
         """In input order. Only a bounded number of documents is ever in memory."""
         width = self.settings.concurrency if self._gateways else 1
-        at_work = asyncio.Semaphore(_AT_WORK * width)
+        # No more than there are slots, so that a chain's next step finds its prefix still cached.
+        at_work = asyncio.Semaphore(width)
         tasks = self._tasks
         for document in documents:
             await at_work.acquire()

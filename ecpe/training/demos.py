@@ -71,7 +71,7 @@ async def _explain(demo: Demonstration, emotion: Emotion, context: Context) -> s
     question = page.user("decc/explain", target=emotion.unit, causes=emotion.causes[:1])
     messages = [page.system("decc/system"), question]
     try:
-        found = await ask(context, page, "explain", messages, _read, 256, _EXPLANATION.schema)
+        found = await ask(context, page, "explain", messages, _read, 256, _EXPLANATION.schema(1))
     except DocumentFailed as error:
         return f"Document {demo.id}, unit {emotion.unit} has no rationale. {error}"
     emotion.keyword, emotion.reasoning = found.emotion or emotion.label, found.reasoning

@@ -1,0 +1,68 @@
+import json
+import os
+import socket
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from typer.testing import CliRunner
+
+from ecpe.cli import app
+from tests.support.oracle import oracle
+from tests.support.scripted import ScriptedServer
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def own_folders_and_no_keys(tmp_path, monkeypatch):
+    """No test can reach the user's cache, settings or accounts."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ECPE_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("COLUMNS", "200")
+    for name in list(os.environ):
+        if name.endswith("_API_KEY") or name.startswith(("OPENAI_", "LANGSMITH_", "LANGCHAIN_")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def server():
+    with ScriptedServer(oracle) as running:
+        yield running
+
+
+@pytest.fixture
+def cli():
+    def run(*arguments, input=None):
+        return CliRunner().invoke(app, list(map(str, arguments)), input, catch_exceptions=False)
+
+    return run
+
+
+@pytest.fixture
+def jsonl(tmp_path):
+    def write(records, name="input.jsonl"):
+        path = tmp_path / name
+        path.write_text("".join(json.dumps(record) + "\n" for record in records))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def closed_url():
+    """A loopback port that is ours, and on which nothing listens."""
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{unused.getsockname()[1]}/v1"
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    path = ROOT / os.environ.get("ECPE_DATA_DIR", "../shared/data")
+    if not path.is_dir():
+        pytest.skip("the full corpora are absent; set ECPE_DATA_DIR to their folder")
+    return path

@@ -1,0 +1,170 @@
+import json
+
+import pytest
+
+import ecpe
+from tests.support.oracle import CHAT, keys
+
+# The shape of the paper's worked example (its Table 11), in words of our own: four keywords, of
+# which three are located, of which one has a cause.
+STORY = ecpe.Document.of(
+    "story",
+    [
+        (None, clause)
+        for clause in (
+            "Piet was enraged by it all",
+            "brooding on the hurt and humiliation of that winter",
+            "He snatched the lamp from the table",
+            "and hurled it through the shop window",
+            "When the baker came out of his daze",
+            "Piet was already across the square",
+            "Although the glazier came at once",
+            "the shop stayed shut for a week",
+            "because of the glass in the dough",
+        )
+    ],
+)
+WORKED = [
+    {"emotions": ["rage", "hurt and humiliation", "shock", "anxiety"]},
+    {
+        "located": [
+            {"emotion": "rage", "quote": "Piet was enraged by it all"},
+            {"emotion": "hurt and humiliation", "quote": " brooding on the hurt and humiliation"},
+            {"emotion": "shock", "quote": "When the baker came out of his daze"},
+        ]
+    },
+    [{"emotion_number": n, "reasoning": "...", "has_cause": True} for n in (1, 2, 5)],
+    [
+        {"emotion_number": 1, "cause_number": None},
+        {"emotion_number": 2, "cause_quote": "None is mentioned", "cause_number": "none"},
+        {"emotion_number": 5, "cause_quote": "hurled it through the window", "cause_number": 4},
+    ],
+]
+
+
+def decc(server, source=STORY, **settings):
+    [result] = ecpe.extract(source, method="decc", **server.settings, **settings)
+    return result
+
+
+def pruned(result):
+    events = [event for event in result.trace if event.kind == "pruned"]
+    return [
+        (e.step, e.detail.get("unit") or e.detail["emotion"], e.detail["reason"]) for e in events
+    ]
+
+
+def steps(result):
+    return [event.step for event in result.trace if event.kind == "call"]
+
+
+def test_the_papers_worked_example_ends_in_one_pair(server):
+    server.script = list(WORKED)
+    result = decc(server)
+    assert result.pairs == [ecpe.Pair(emotion_unit=5, cause_unit=4, emotion="shock")]
+    assert pruned(result) == [
+        ("locate", "anxiety", "not located"),
+        ("summarise", 1, "no single unit is its cause"),
+        ("summarise", 2, "no single unit is its cause"),
+    ]
+
+
+def test_the_steps_are_one_growing_chat(server):
+    server.script = list(WORKED)
+    decc(server)
+    chats = [request["messages"] for request in server.requests]
+    assert [len(chat) for chat in chats] == [2, 4, 6, 8]
+    assert all(chats[-1][: len(chat)] == chat for chat in chats)
+
+
+def test_a_pruned_branch_is_not_asked_about_again_and_cannot_return(server):
+    analyses = [{"emotion_number": n, "has_cause": n == 5} for n in (1, 5)]
+    revived = [{"emotion_number": 1, "cause_number": 2}, {"emotion_number": 5, "cause_number": 4}]
+    server.script = [*WORKED[:2], analyses, revived]
+    result = decc(server)
+    assert keys(result) == [(5, 4)]
+    assert "enraged" not in server.prompts()[3]
+    assert pruned(result)[1:] == [
+        ("analyse", 2, "left out of the reply"),
+        ("analyse", 1, "no cause"),
+        ("summarise", 1, "not one of the branches"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        [{"emotions": []}],
+        [WORKED[0], [{"emotion": "rage", "quote": "words that are nowhere", "number": 40}]],
+        [*WORKED[:2], [{"emotion_number": n, "has_cause": False} for n in (1, 2, 5)]],
+    ],
+)
+def test_with_nothing_left_no_more_calls_are_made(server, script):
+    server.script = list(script)
+    result = decc(server)
+    assert (result.status, result.pairs, len(server.requests)) == ("ok", [], len(script))
+
+
+@pytest.mark.parametrize(
+    ("number", "quote", "cause"),
+    [
+        (7, "and hurled it through the shop window", 4),
+        (None, "Hurled it thru the shop window.", 4),
+        (99, "4. and hurled it", 4),
+        (3, "a paraphrase that matches no clause", 3),
+        (8, "the shop", 8),
+        (1, "He snatched the lamp from the table and hurled it", 3),
+        (None, "the shop", None),
+    ],
+)
+def test_a_quote_grounds_a_missing_or_contradicting_number(server, number, quote, cause):
+    server.script = [
+        *WORKED[:3],
+        [{"emotion_number": 5, "cause_quote": quote, "cause_number": number}],
+    ]
+    assert keys(decc(server)) == ([(5, cause)] if cause else [])
+
+
+def test_a_cause_outside_the_scope_is_pruned(server):
+    far = [{"emotion_number": 1, "cause_number": 9}]
+    server.script = [*WORKED[:3], far]
+    assert ("summarise", 1, "outside the scope") in pruned(decc(server))
+    server.script = [*WORKED[:3], far]
+    assert keys(decc(server, scope="full")) == [(1, 9)]
+
+
+def test_replies_about_other_units_fail_the_document(server):
+    stray = [{"emotion_number": 8, "has_cause": True}]
+    server.script = [*WORKED[:2], stray, stray]
+    result = decc(server)
+    assert result.status == "failed"
+    assert "1, 2, 5" in server.prompts()[-1]
+
+
+@pytest.mark.parametrize("shots", [0, 4])
+@pytest.mark.parametrize("step", ["recognise", "locate", "analyse", "summarise"])
+def test_any_step_can_be_left_out(server, step, shots):
+    result = decc(server, CHAT, without=step, shots=shots)
+    assert keys(result) == [(3, 2)]
+    assert steps(result) == [
+        s for s in ("recognise", "locate", "analyse", "summarise") if s != step
+    ]
+
+
+def test_prompts_are_in_the_language_of_the_text_unless_a_flag_says_otherwise(server):
+    chinese = "小梅：快递丢了😭\n阿杰：气死我了"
+    server.script = [{"emotions": []}] * 3
+    decc(server, chinese, shots=1)
+    decc(server, chinese, language="en")
+    decc(server, CHAT, language="zh")
+    assert ["情绪词" in prompt for prompt in server.prompts()] == [True, False, True]
+    assert "1. 小梅: 快递丢了😭" in server.prompts()[0]
+    assert "这也太过分了" in json.dumps(server.requests[0], ensure_ascii=False)
+
+
+def test_the_papers_preset_and_our_default(server):
+    decc(server, CHAT)
+    decc(server, CHAT, preset="paper")
+    ours, papers = server.requests[0], server.requests[-1]
+    assert (ours["temperature"], ours.get("presence_penalty")) == (0, None)
+    assert (papers["temperature"], papers["presence_penalty"]) == (0.7, 0.3)

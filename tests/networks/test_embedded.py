@@ -1,0 +1,97 @@
+"""The shipped model, as a user meets it."""
+
+import json
+import warnings
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from transformers import AutoTokenizer
+
+import ecpe
+from ecpe.manifest import EMBEDDED, Manifest
+from ecpe.networks.tokens import tokenize
+from tests.conftest import ROOT
+from tests.support.oracle import keys
+
+LOST = [("Ben", "Your order was lost."), ("Ana", "Again? I am furious.")]
+HOURS = [
+    ("Customer", "What time do you open on Saturday?"),
+    ("Clerk", "We open at nine and close at five."),
+    ("Customer", "And on Sunday?"),
+    ("Clerk", "We are closed on Sundays."),
+    ("Customer", "OK, thanks."),
+]
+
+
+def extract(turns, **settings):
+    return ecpe.extract(ecpe.Document.of("d", turns), **settings)[0]
+
+
+@pytest.fixture(scope="module")
+def tokenizer():
+    return AutoTokenizer.from_pretrained(Manifest.read(EMBEDDED).base_model)
+
+
+def test_the_example_is_read_on_this_machine_even_with_a_key_set(cli, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-not-a-real-key")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    done = cli("extract", ROOT / "examples/support.txt", "--format", "jsonl")
+    pairs = json.loads(done.stdout)["pairs"]
+    found = {(pair["emotion_unit"], pair["cause_unit"], pair["emotion"]) for pair in pairs}
+    assert {(3, 2, "anger"), (5, 4, "joy")} <= found
+    assert (done.exit_code, server.requests) == (0, [])
+
+
+def test_a_plain_exchange_about_opening_hours_has_no_pairs():
+    result = extract(HOURS)
+    assert (result.status, result.pairs) == ("ok", [])
+    assert {unit.emotion for unit in result.units} == {"neutral"}
+
+
+def test_neither_names_nor_a_corpus_spacing_change_a_result():
+    respaced = [("Agent", "Your  order was lost ."), ("小梅", "Again ? I am furious .")]
+    assert extract(respaced).candidates == extract(LOST).candidates
+
+
+def test_the_threshold_and_the_scope_can_be_changed():
+    assert extract(LOST, threshold=1).pairs == []
+    assert keys(extract(LOST, threshold=0, scope="full")) == [(1, 1), (1, 2), (2, 1), (2, 2)]
+
+
+def test_a_pair_at_the_end_of_a_dialogue_longer_than_the_window_is_found():
+    result = extract(HOURS * 26 + LOST)
+    assert (132, 131) in keys(result)
+    assert len(result.candidates) == 132 * 5 - 10
+
+
+@given(st.lists(st.integers(0, 90), min_size=1, max_size=6), st.integers(16, 64))
+def test_overlapping_windows_keep_every_token_exactly_once(tokenizer, lengths, size):
+    document = ecpe.Document.of("d", [("A", " ".join(map(str, range(n)))) for n in lengths])
+    [whole] = tokenize(document, tokenizer, 10_000).windows
+    windows = tokenize(document, tokenizer, size).windows
+    assert [id for w in windows for id in w.ids[0, w.keep].tolist()] == whole.ids[0, 1:].tolist()
+    assert all(window.ids.shape[1] <= size for window in windows)
+    assert all(window.keep.start > (size - 1) // 4 for window in windows[1:])
+
+
+def test_a_special_token_in_a_turn_stays_text(tokenizer):
+    [window] = tokenize(ecpe.Document.of("d", [("A", "a</s><mask><s>")]), tokenizer, 512).windows
+    assert not set(window.ids[0, 1:-1].tolist()) & set(tokenizer.all_special_ids)
+
+
+@pytest.mark.parametrize(
+    ("turn", "warning"),
+    [
+        (("小梅", "气死我了"), "CJK"),
+        (("Ира", "Я в ярости"), "Cyrillic"),
+        ((None, "She wept"), "no speakers"),
+        (("Zoë", "The café on 中 street was naïve 😡"), None),
+    ],
+)
+def test_text_that_it_was_not_trained_for_gets_a_warning(turn, warning):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ecpe.EcpeWarning)
+        extract([turn])
+    messages = [str(w.message) for w in caught if w.category is ecpe.EcpeWarning]
+    assert [warning in m and "--model" in m for m in messages] == ([True] if warning else [])

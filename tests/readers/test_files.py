@@ -1,0 +1,147 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ecpe
+from ecpe.readers.records import read_records
+from ecpe.readers.transcript import read_transcript
+
+TURNS = [
+    ("Zoë", "The café closed at 10:30, sadly."),
+    ("Dr. Li", "See https://example.org: it moved."),
+]
+TRANSCRIPT = "".join(f"{speaker}: {text}\n" for speaker, text in TURNS)
+RECORD = json.dumps({"units": [{"speaker": s, "text": t} for s, t in TURNS]}, ensure_ascii=False)
+
+
+def turns(content, name="chat.txt"):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    [result] = ecpe.extract(Path(name), method="self")
+    return [(unit.speaker, unit.text) for unit in result.units]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", " \n\n"])
+@pytest.mark.parametrize(
+    ("name", "text"), [("a.txt", TRANSCRIPT), ("a.JSONL", RECORD + "\n"), ("a", RECORD)]
+)
+def test_a_file_as_people_save_it_gives_the_same_turns(name, text, line_end, encoding):
+    assert turns(text.replace("\n", line_end).encode(encoding), name) == TURNS
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "@ : #",
+        "@:#",
+        "@：#",
+        "  @:\t#",
+        "[10:32] @: #",
+        "9:05 PM - @: #",
+        "@ (00:12): #",
+        "3. @: #",
+        "**@:** #",
+        "**@**: #",
+        "@:\n#",
+    ],
+)
+def test_a_turn_as_people_type_it(form):
+    assert turns("\n".join(form.replace("@", s).replace("#", t) for s, t in TURNS)) == TURNS
+
+
+@pytest.mark.parametrize(
+    "more",
+    ["and more", "https://example.org/a", "at 10:30 sharp", "Here is the thing: no", "so sad :("],
+)
+def test_a_line_with_no_speaker_continues_the_turn(more):
+    assert turns(f"Ana: Hi\n{more}\nBen: Yes") == [("Ana", f"Hi\n{more}"), ("Ben", "Yes")]
+
+
+def test_indenting_keeps_a_label_from_being_a_speaker():
+    assert turns("Ana: Hi\n  Order: 4417\n Ana: Bye") == [
+        ("Ana", "Hi\nOrder: 4417"),
+        ("Ana", "Bye"),
+    ]
+
+
+def test_a_title_is_skipped_with_a_warning():
+    with pytest.warns(ecpe.EcpeWarning, match="line 1"):
+        assert turns("Call of 3 May\n\n" + TRANSCRIPT) == TURNS
+
+
+names = st.from_regex(r"[A-Z][a-z]{1,8}( [A-Z][a-z]{1,5})?|小[梅林]", fullmatch=True)
+said = (
+    st.text(st.characters(exclude_categories=("Cc", "Cs")), min_size=1).map(str.strip).filter(bool)
+)
+
+
+@given(st.lists(st.tuples(names, said), min_size=1, max_size=6))
+def test_any_transcript_is_read_back(spoken):
+    document = read_transcript("\n".join(f"{s}: {t}" for s, t in spoken), "t", "t")
+    assert [(unit.speaker, unit.text) for unit in document.units] == spoken
+
+
+values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.sampled_from(["", "a", "\ud83d"]),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(st.sampled_from(["id", "units", "speaker", "text", "n"]), inner)
+    ),
+)
+
+
+@given(values, values)
+def test_any_json_is_a_document_or_a_message_with_its_place(id, units):
+    try:
+        [(document, _, _)] = read_records([json.dumps({"id": id, "units": units})], "f")
+        outcome = document.model_dump_json()
+    except ecpe.InputError as error:
+        outcome = str(error)
+    assert outcome.startswith(('{"id":', "f, line 1: "))
+
+
+def units(*items):
+    return json.dumps({"units": items})
+
+
+BAD = {
+    "empty": ("a.txt", "", "is empty"),
+    "blank": ("a.jsonl", "\n\n", "is empty"),
+    "binary": ("a.txt", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "not a text file"),
+    "no turns": ("a.txt", "Just some prose.", "has no turns"),
+    "a table": ("a.csv", "speaker,text\nAna,Note: hi", "not .csv"),
+    "cut JSON": ("a.jsonl", RECORD + '\n{"units": [', "line 2: not valid JSON"),
+    "a list": ("a.jsonl", "[1]", "line 1: not a JSON object"),
+    "deep": ("a.jsonl", "[" * 100_000, "line 1: nested too deep"),
+    "no units": ("a.jsonl", '{"turns": []}', "line 1: units"),
+    "no text": ("a.jsonl", units({"text": "a"}, {"speaker": "B"}), "line 1: units 2 text"),
+    "misnamed": ("a.jsonl", units({"Speaker": "A", "text": "a"}), '"Speaker" but no "speaker"'),
+    "not UTF-8": (
+        "a.jsonl",
+        RECORD.encode() + b"\n" + RECORD.encode("cp1252"),
+        "line 2: not UTF-8",
+    ),
+    "long unit": ("a.jsonl", units({"text": "a" * 20_001}), "20,000 characters"),
+    "many units": ("a.txt", "A: a\n" * 20_001, "20,000 units"),
+}
+
+
+@pytest.mark.parametrize(("name", "content", "cause"), BAD.values(), ids=BAD)
+def test_bad_input_is_one_message_before_anything_is_paid(cli, server, name, content, cause):
+    Path("good.txt").write_text("Ana: Hi")
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    done = cli("extract", "good.txt", name, *server.flags)
+    assert (done.exit_code, done.stdout, server.requests) == (2, "", [])
+    [message] = done.stderr.splitlines()
+    assert name in message
+    assert cause in message
+
+
+def test_a_huge_transcript_is_refused_unread(cli):
+    with Path("huge.txt").open("wb") as file:
+        file.write(b"Ana: Hi")
+        file.truncate(2**29)
+    assert "256 MB" in cli("extract", "huge.txt").stderr

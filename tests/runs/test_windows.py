@@ -1,0 +1,62 @@
+import json
+
+import pytest
+
+import ecpe
+from tests.support.oracle import chat, keys, oracle
+from tests.support.scripted import error
+
+EXPECTED = [(n, n - 1) for n in range(3, 61, 4)]
+METHODS = ["decc", "naive", "gen", "sel", "jud", "cascade"]
+
+
+def longest(server):
+    return max(len(json.dumps(request["messages"])) for request in server.requests)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_document_longer_than_the_window_loses_no_pair(server, method):
+    server.models = [{"id": "scripted", "meta": {"n_ctx": 1500 if method == "decc" else 600}}]
+    [result] = ecpe.extract(chat("long", 60), method=method, **server.settings)
+    assert keys(result) == EXPECTED
+    assert sum(event.kind == "window" for event in result.trace) > 1
+    assert longest(server) < 4 * server.models[0]["meta"]["n_ctx"]
+
+
+@pytest.mark.parametrize(
+    "overflow",
+    [
+        error(400, "Too long.", code="context_length_exceeded"),
+        error(400, "The request is too big.", type="exceed_context_size_error", code=400),
+        error(400, "'max_tokens' is too large: this model's maximum context length is 600 tokens."),
+    ],
+)
+def test_where_the_window_is_unknown_the_servers_refusal_splits_the_document(server, overflow):
+    server.answer = lambda body: overflow if len(json.dumps(body)) > 2400 else oracle(body)
+    [result] = ecpe.extract(chat("long", 60), method="gen", **server.settings)
+    assert keys(result) == EXPECTED
+
+
+def test_windows_repeat_no_question(server):
+    ecpe.extract(chat("long", 130), method="jud", concurrency=16, **server.settings)
+    assert len(server.requests) == 130 * 5 - 10
+
+
+def test_full_scope_in_windows_comes_with_a_warning(server):
+    with pytest.warns(ecpe.EcpeWarning, match="full scope"):
+        [result] = ecpe.extract(
+            chat("long", 60), method="gen", scope="full", context_window=1500, **server.settings
+        )
+    assert keys(result) == EXPECTED
+
+
+def test_a_unit_that_cannot_fit_fails_and_is_never_cut(server):
+    server.answer = lambda _: error(400, "Too long.", code="context_length_exceeded")
+    [result] = ecpe.extract(chat(1), method="gen", **server.settings)
+    assert "do not fit" in result.error
+
+
+def test_a_window_that_the_prompts_alone_fill_is_refused(server):
+    with pytest.raises(ecpe.InputError, match="Lower --shots"):
+        ecpe.extract(chat(1), method="decc", shots=4, context_window=1000, **server.settings)
+    assert server.requests == []

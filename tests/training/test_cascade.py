@@ -1,0 +1,114 @@
+"""Training through the command, from a real small encoder."""
+
+import json
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from peft import PeftModel
+from safetensors.torch import load_file, save_file
+from transformers import AutoModel
+
+import ecpe
+from ecpe.eval.overlap import without_overlap
+from ecpe.manifest import Manifest
+from ecpe.networks.folder import load_network
+from ecpe.schema import Example
+from ecpe.training.calibration import best_threshold
+
+BASE = "sentence-transformers/all-MiniLM-L6-v2"
+FILLERS = ["Which floor?", "It opens at nine.", "Take the bus.", "My name is Jo.", "On Monday."]
+
+
+def records(count, seed):
+    """The cause is the turn that says "lost", at any distance: position alone cannot find it."""
+    rng = random.Random(seed)
+    for n in range(count):
+        texts = [f"{rng.choice(FILLERS)} {rng.randrange(99)}" for _ in range(4)]
+        cause, target = sorted(rng.sample(range(1, 5), 2))
+        texts[cause - 1], texts[target - 1] = "It was lost.", "I am furious."
+        units = [{"speaker": "AB"[k % 2], "text": text} for k, text in enumerate(texts)]
+        pair = {"emotion_unit": target, "cause_unit": cause, "emotion": "rage"}
+        yield {"id": n, "units": units, "pairs": [pair]}
+
+
+def train(cli, path, folder, *flags):
+    recipe = f"--base {BASE} --layers 1 --rank 4 --epochs 2 --batch-size 2 --learning-rate 0.003"
+    return cli("train", "cascade", path, "-o", folder, *recipe.split(), *flags)
+
+
+def test_it_learns_and_an_interrupted_run_ends_with_the_same_weights(cli, jsonl, monkeypatch):
+    path = jsonl(records(100, seed=1))
+    assert train(cli, path, "whole").exit_code == 0
+    unseen = jsonl(records(30, seed=2), "unseen.jsonl")
+    scores = json.loads(cli("eval", unseen, "--model", "hf:whole", "--json").stdout)
+    assert scores["f1"] > 90
+    assert ecpe.extract(unseen, model="hf:whole")[0].pairs[0].emotion == "rage"
+    assert "finished model" in train(cli, path, "whole").stderr
+
+    def until_ctrl_c(steps, title):
+        for k, step in enumerate(steps):
+            if (title, k) == ("Epoch 2", 40):
+                raise KeyboardInterrupt
+            yield step
+
+    with monkeypatch.context() as patch:
+        patch.setattr("ecpe.cli.train.track", until_ctrl_c)
+        assert train(cli, path, "broken").exit_code == 1
+    assert "other data or settings" in train(cli, path, "broken", "--seed", 1).stderr
+    assert "Resuming from step 80" in train(cli, path, "broken").stderr
+    for file in Path("whole").glob("*.safetensors"):
+        assert file.read_bytes() == Path("broken", file.name).read_bytes()
+
+    _is_a_peft_adapter_that_we_merge_as_peft_does(Path("whole"))
+    _damage_is_refused(Path("whole"))
+
+
+def _is_a_peft_adapter_that_we_merge_as_peft_does(folder):
+    theirs = PeftModel.from_pretrained(AutoModel.from_pretrained(BASE), folder).eval()
+    ours, ids = load_network(folder, Manifest.read(folder)), torch.tensor([[101, 2009, 2439, 102]])
+    expected = theirs(input_ids=ids).last_hidden_state
+    assert torch.allclose(ours.upper(ours.lower(ids)), expected, atol=1e-4)
+
+
+def _damage_is_refused(folder):
+    adapter = "adapter_model.safetensors"
+    renamed = {k.replace("encoder.", "other."): v for k, v in load_file(folder / adapter).items()}
+    for damage, message in [
+        (lambda copy: save_file(renamed, copy / adapter), "do not fit"),
+        (lambda copy: (copy / adapter).write_text("cut"), "damaged"),
+        (lambda copy: (copy / "heads.safetensors").unlink(), "lacks heads.safetensors"),
+        (lambda copy: (copy / "ecpe.json").write_text('{"format_version": 2}'), "Upgrade"),
+        (lambda copy: (copy / "ecpe.json").write_text("[]"), "damaged"),
+    ]:
+        damage(shutil.copytree(folder, Path("copy"), dirs_exist_ok=True))
+        with pytest.raises(ecpe.InputError, match=message):
+            ecpe.extract("Ana: Hi", model="hf:copy")
+
+
+def test_too_little_data_is_refused(cli, jsonl):
+    done = train(cli, jsonl(records(3, seed=1)), "model")
+    assert (done.exit_code, "Label more" in done.stderr) == (2, True)
+
+
+def example(*texts, pairs=()):
+    return Example(ecpe.Document.of("d", [("A", text) for text in texts]), frozenset(pairs), ())
+
+
+def test_copies_and_near_copies_of_held_out_dialogues_are_dropped():
+    long, other = (
+        "We should repaint the kitchen before winter.",
+        "The ferry leaves at a quarter to six.",
+    )
+    held_out = [example("Hi!", "Bye."), example(long, "Thanks.")]
+    fresh = example("Hi!", other, "Thanks.")
+    copies = [example("hi !", "BYE"), example("Well.", long, other)]
+    assert without_overlap([*copies, fresh], held_out) == [fresh]
+
+
+def test_the_threshold_falls_between_right_and_wrong_pairs():
+    scores = {(1, 1): 0.4, (2, 1): 0.38, (2, 2): 0.2}
+    threshold, f1 = best_threshold([example("a", "b", pairs=[(1, 1), (2, 1)])], [scores])
+    assert (0.2 < threshold < 0.38, f1) == (True, 100)

@@ -1,0 +1,62 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.oracle import CHAT
+
+EMBEDDER = ["--embedder", "sentence-transformers/all-MiniLM-L6-v2"]
+TOPICS = {
+    "dog": ["My dog ran away", "Our puppy has gone missing", "The dog escaped from the garden"],
+    "tax": ["My tax bill doubled", "The tax office fined me", "Income taxes went up again"],
+}
+
+
+@pytest.fixture
+def labelled(jsonl):
+    pair = {"emotion_unit": 2, "cause_unit": 1, "emotion": "sadness"}
+    return jsonl(
+        {"id": f"{topic}{n}", "units": [{"text": text}, {"text": "alas"}], "pairs": [pair]}
+        for topic, texts in TOPICS.items()
+        for n, text in enumerate(texts)
+    )
+
+
+def test_one_demonstration_from_each_cluster_is_explained_edited_and_used(cli, server, labelled):
+    server.script = [[{"emotion": "gloom", "reasoning": "Written by the model."}]] * 2
+    command = ["demos", "build", labelled, "--shots", 2, "-o", "demos.json", *EMBEDDER]
+    assert cli(*command, *server.flags).exit_code == 0
+    text = Path("demos.json").read_text()
+    assert sorted(demo["id"][:3] for demo in json.loads(text)["demonstrations"]) == ["dog", "tax"]
+    assert "may hold your edits" in cli(*command).stderr
+
+    Path("demos.json").write_text(text.replace("Written by the model.", "Edited.", 1))
+    flags = ["--method", "decc", "--demos", "demos.json", "--shots", 2]
+    assert cli("extract", "-", *server.flags, *flags, input=CHAT).exit_code == 0
+    prompt = json.dumps(server.requests[-1])
+    assert all(words in prompt for words in ("gloom", "Edited.", "Written by the model."))
+
+
+def test_with_no_model_the_file_still_works(cli, server, labelled):
+    assert cli("demos", "build", labelled, "--shots", 2, "-o", "d.json", *EMBEDDER).exit_code == 0
+    flags = ["--method", "decc", "--demos", "d.json", "--shots", 2]
+    cli("extract", "-", *server.flags, *flags, input=CHAT)
+    assert "a response to what clause 1 describes" in json.dumps(server.requests[0])
+
+
+EMOTION = {"unit": 1, "label": "joy", "keyword": "joy", "reasoning": "", "causes": [5]}
+DEMO = {"id": "a", "units": [{"text": "a"}], "emotions": [EMOTION]}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (json.dumps({"demonstrations": [DEMO]}), "demonstrations 1: there is no unit 5"),
+        ('{"format_version": 2}', "Upgrade"),
+        ('{\n"demonstrations": [,]}', "line 2"),
+    ],
+)
+def test_a_slip_in_an_edited_file_is_placed(cli, server, content, cause):
+    Path("d.json").write_text(content)
+    done = cli("extract", "-", *server.flags, "--demos", "d.json", "--shots", 1, input=CHAT)
+    assert (done.exit_code, cause in done.stderr) == (2, True)
