@@ -1,6 +1,7 @@
 """JSON records as documents, with their gold labels where they have them."""
 
 import json
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -64,22 +65,26 @@ def as_example(document: Document, record: Any, place: str) -> Example:
             f"{place}: {first_problem(error)}. A labelled document has "
             '"pairs": [{"emotion_unit": 2, "cause_unit": 1}, ...], or [] if it has none.'
         ) from error
-    emotions = [(unit.emotion or "").strip().casefold() or None for unit in labels.units]
+    emotions = [_label(unit.emotion) for unit in labels.units]
     for pair in labels.pairs:
         if not all(1 <= n <= len(emotions) for n in pair.key):
             raise InputError(
                 f"{place}: the pair {pair.key} lies outside the document. "
                 f"Its units are numbered from 1 to {len(emotions)}."
             )
-        given = emotions[pair.emotion_unit - 1] or (pair.emotion or "").strip().casefold()
+        given = emotions[pair.emotion_unit - 1] or _label(pair.emotion)
         if given == NEUTRAL:
             raise InputError(
                 f"{place}: unit {pair.emotion_unit} is neutral but has a cause. Mend one."
             )
-        emotions[pair.emotion_unit - 1] = given or None
+        emotions[pair.emotion_unit - 1] = given
     targets = {pair.emotion_unit for pair in labels.pairs}
     known = tuple(e or (None if n in targets else NEUTRAL) for n, e in enumerate(emotions, 1))
     return Example(document, frozenset(pair.key for pair in labels.pairs), known)
+
+
+def _label(typed: str | None) -> str | None:
+    return unicodedata.normalize("NFKC", typed or "").strip(" .\t\n").casefold() or None
 
 
 def _speaker_under_another_name(unit: object) -> str | None:

@@ -18,6 +18,7 @@ _TURN = re.compile(
     r"(?:(?:(?<!\d):|:(?!\d\d))(?![/\\)(])|\uff1a)"  # not the colon of a time, a URL or a smiley
     r"(?:\*\*(?=\s))?\s*(?P<text>.*)"
 )
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")  # left by copying from a terminal or a log
 _LINE_END = re.compile(r"\r\n?|\n")
 _LONGEST_TITLE = 3
 _SHAPE = "Begin each turn with a name and a colon, like `Ana: Hello`, or give the clauses as JSONL."
@@ -51,7 +52,7 @@ def read_transcript(text: str, name: str, id: str) -> Document:
 
 def _lines(text: str, name: str) -> list[tuple[int, str]]:
     """The lines that hold something, with their numbers."""
-    lines = []
+    text, lines = _COLOUR_CODE.sub("", text), []
     for number, line in enumerate(textwrap.dedent(_LINE_END.sub("\n", text)).split("\n"), 1):
         if len(line) > 2 * MAX_UNIT_CHARACTERS:
             limit = f"{MAX_UNIT_CHARACTERS:,} characters a turn"

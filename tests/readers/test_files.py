@@ -43,6 +43,7 @@ def test_a_file_as_people_save_it_gives_the_same_turns(name, text, line_end, enc
         "9:05 PM - @: #",
         "@ (00:12): #",
         "3. @: #",
+        "\x1b[32m@: #\x1b[0m",
         "**@:** #",
         "**@**: #",
         "@:\n#",
