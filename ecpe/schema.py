@@ -1,5 +1,6 @@
 """The records that every part of ecpe shares."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
@@ -11,10 +12,17 @@ MAX_UNITS = 20_000
 MAX_UNIT_CHARACTERS = 20_000
 LOCAL_REACH = 4
 NEUTRAL = "neutral"
+_HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
 
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    @field_validator("id", "speaker", "text", mode="before", check_fields=False)
+    @classmethod
+    def _encodable(cls, value: object) -> object:
+        """An export that cuts a message short can leave half an emoji, which nothing can write."""
+        return _HALF_CHARACTER.sub("\ufffd", value) if isinstance(value, str) else value
 
 
 class Unit(Record):

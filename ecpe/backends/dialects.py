@@ -14,6 +14,14 @@ _NO_SYSTEM_ROLE = re.compile(
     r"|roles must alternate|developer instruction is not enabled|only user and assistant roles",
     re.IGNORECASE,
 )
+# Refusals that do not call the field by its name.
+_OTHER_WORDS = {
+    "json_schema": "response_format",
+    "chat_template is": "chat_template_kwargs is",  # vLLM with a Mistral tokenizer
+    "penalty is": "presence_penalty is",
+    "thinking": "reasoning_effort",
+    "request contains an invalid argument": "reasoning_effort",  # Gemini, when it must think
+}
 _CAP = re.compile(
     r"(?:<=|less than or equal to|at most|up to|maximum(?: value)?(?: of| is)?|max allowed:?"
     r"|between \d+ and|\[\d+,|\d+ >)\s*(\d+)",
@@ -83,7 +91,8 @@ def _refused_field(sent: dict[str, Any], param: object, message: str) -> str | N
     optional = [name for name in sent if name not in _ESSENTIAL]
     if param in optional:
         return str(param)
-    text = message.casefold().replace("json_schema", "response_format")
-    text = text.replace("thinking", "reasoning_effort").replace("penalty is", "presence_penalty")
+    text = message.casefold()
+    for wording, field in _OTHER_WORDS.items():
+        text = text.replace(wording, field)
     named = re.search(rf"\b(?:{'|'.join(optional)})\b", text) if optional else None
     return named[0] if named else None

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from ecpe.backends.protocol import ContextOverflow, TransientError, Unavailable
-from ecpe.errors import DocumentFailed, EcpeError, RunStopped
+from ecpe.backends.protocol import ContextOverflow, Reply, ServerFailed, TransientError, Unavailable
+from ecpe.errors import EcpeError, RunStopped
 
 _LONGEST_MESSAGE = 400
 
@@ -28,9 +28,14 @@ _BILLING = _any_of(
 )
 _BAD_KEY = _any_of("API.key.(not valid|invalid|expired)", "invalid.api.key")
 _NO_SUCH_MODEL = _any_of(
-    "model_not_found", "DeploymentNotFound", "model not exist", r"(unknown|invalid) model\b"
+    "model_not_found",
+    "supported API model names",
+    "DeploymentNotFound",
+    "model not exist",
+    r"(unknown|invalid) model\b",
 )
 _FILTERED = _any_of("content_filter", "content_policy", "invalid_prompt", "Content Exists Risk")
+_RAN_OUT = _any_of("max_tokens or model output limit was reached")
 _OVERFLOW = _any_of(
     "context.(length|size|window)",
     "(prompt|input) is too long",
@@ -63,15 +68,19 @@ class Failure:
         if status < 400:  # an error sent with HTTP 200
             code = error.get("code")
             status = code if isinstance(code, int) and code >= 400 else 502
+        if status == 403 and "logprobs" in message:  # OpenAI's status for this one refused field
+            status = 400
         codes = f"{error.get('code')} {error.get('type')}"
-        return cls(status, message[:_LONGEST_MESSAGE], codes, error.get("param"), headers)
+        return cls(status, message, codes, error.get("param"), headers)
 
-    @property
-    def filtered(self) -> bool:
-        return self._says(_FILTERED)
+    def as_reply(self) -> Reply | None:
+        """Some services send a refusal or a truncation as an error."""
+        if self._says(_FILTERED):
+            return Reply(text=self.message, stop="refused")
+        return Reply(text="", stop="length") if self._says(_RAN_OUT) else None
 
     def as_error(self, who: str, key_hint: str) -> EcpeError:
-        said = f"{who} answered HTTP {self.status}: {self.message.rstrip('.')}."
+        said = f"{who} answered HTTP {self.status}: {self.message[:_LONGEST_MESSAGE].rstrip('.')}."
         if self.status == 402 or self._says(_BILLING):
             return RunStopped(f"{said} Check the account's credit and spending limits.")
         if self.status in (401, 403) or self._says(_BAD_KEY):
@@ -84,9 +93,13 @@ class Failure:
             return ContextOverflow(said)
         if self.status == 429:
             return Unavailable(said, self._retry_after())
+        if self._says(_OVERFLOW):  # llama.cpp, when its slots share one window
+            return TransientError(
+                f"{said} Lower --concurrency, or give the server a longer window."
+            )
         if self.status in (408, 409) or self.status >= 500:
             return TransientError(said, self._retry_after())
-        return DocumentFailed(said)
+        return ServerFailed(said)
 
     def _says(self, pattern: re.Pattern[str]) -> bool:
         return bool(pattern.search(f"{self.codes} {self.message}"))

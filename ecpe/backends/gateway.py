@@ -8,7 +8,8 @@ from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from ecpe.backends.cache import ReplyCache, cache_key
-from ecpe.backends.protocol import Backend, Choice, Chooser, Question, Reply, Request
+from ecpe.backends.lengths import fewest_tokens
+from ecpe.backends.protocol import Backend, Choice, Chooser, Connected, Question, Reply, Request
 from ecpe.backends.traffic import Traffic
 from ecpe.backends.verdicts import read_choice
 from ecpe.errors import EcpeWarning
@@ -62,27 +63,22 @@ class Gateway:
         self._traffic, self._usage = traffic, usage
         self._being_asked: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._distrusted: set[str] = set()
-        self._warned_of_bare_verdicts = False
+        self._warned_of_bare_verdicts = self._warned_of_cut = False
 
     async def generate(self, request: Request) -> Reply:
-        key = self._key(request)
-
-        async def call() -> Reply:
-            reply = await self.backend.generate(request)
-            self._usage.add(reply, cached=False)
-            if self.cache:
-                self.cache.put(key, reply.model_dump_json())
-            return reply
-
-        if not self.cache:
-            return await self._traffic.send(call)
-        # The twin of a request in flight waits, and then finds its reply in the cache.
-        async with self._being_asked.setdefault(key, asyncio.Lock()):
-            if stored := self.cache.get(key):
-                reply = Reply.model_validate_json(stored)
-                self._usage.add(reply, cached=True)
-                return reply
-            return await self._traffic.send(call)
+        reply = await self._cached_or_new(request)
+        # Checked for cached replies too: they are as wrong as when they were paid for.
+        if not self._warned_of_cut and 0 < reply.prompt_tokens < fewest_tokens(request.messages):
+            self._warned_of_cut = True
+            known = self.backend.effective_settings() if isinstance(self.backend, Connected) else {}
+            warnings.warn(
+                f"{self.backend.name} counted {reply.prompt_tokens} prompt tokens, far fewer than "
+                "were sent, so it probably cut the prompt. Give its window as --context-window, "
+                f"or raise {known.get('window_setting', 'its context length')} and use --no-cache.",
+                EcpeWarning,
+                1,
+            )
+        return reply
 
     async def choose(self, questions: Sequence[Question]) -> list[Choice]:
         if isinstance(self.backend, Chooser):
@@ -109,6 +105,26 @@ class Gateway:
         """Done only when a run completes: resuming repeats no call, yet a new run tries again."""
         if self.cache:
             self.cache.forget(self._distrusted)
+
+    async def _cached_or_new(self, request: Request) -> Reply:
+        key = self._key(request)
+
+        async def call() -> Reply:
+            reply = await self.backend.generate(request)
+            self._usage.add(reply, cached=False)
+            if self.cache:
+                self.cache.put(key, reply.model_dump_json())
+            return reply
+
+        if not self.cache:
+            return await self._traffic.send(call)
+        # The twin of a request in flight waits, and then finds its reply in the cache.
+        async with self._being_asked.setdefault(key, asyncio.Lock()):
+            if stored := self.cache.get(key):
+                reply = Reply.model_validate_json(stored)
+                self._usage.add(reply, cached=True)
+                return reply
+            return await self._traffic.send(call)
 
     async def _choose_by_reply(self, question: Question) -> Choice:
         return read_choice(await self.generate(_as_request(question)), question.answers)
@@ -141,6 +157,7 @@ class Gateway:
     def _key(self, asked: Request | Question) -> str:
         if isinstance(asked, Question) and not isinstance(self.backend, Chooser):
             asked = _as_request(asked)
+        # Stored keys depend on these fields. A new one may join them only when it is set.
         return cache_key(self.backend.name, vars(asked))
 
 

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from langchain_core.exceptions import ContextOverflowError
 from langchain_core.language_models import BaseChatModel
 
 from ecpe.backends.cache import cache_key
 from ecpe.backends.completions import read_logprobs, read_stop, whole_characters
 from ecpe.backends.failures import Failure
-from ecpe.backends.protocol import Reply, Request, Unavailable
+from ecpe.backends.profiles import checked_url
+from ecpe.backends.protocol import ContextOverflow, Reply, Request, Unavailable
 from ecpe.errors import InputError, RunStopped, needs_extra
 
 _STOP_FIELDS = ("finish_reason", "stop_reason", "done_reason", "stopReason")
@@ -36,7 +38,7 @@ class LangChainBackend:
             from langchain.chat_models import init_chat_model
         options: dict[str, Any] = {"max_retries": 0, "timeout": timeout}
         if base_url:
-            options["base_url"] = base_url
+            options["base_url"] = base_url = checked_url(base_url)
 
         @cache
         def model_for(temperature: float, max_tokens: int) -> BaseChatModel:
@@ -78,13 +80,17 @@ class LangChainBackend:
         status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
         if not isinstance(status, int):
             problem = f"{self.name} failed with {type(error).__name__}: {_said(error)}"
-            passing = any(word in type(error).__name__ for word in ("Connect", "Timeout"))
+            if isinstance(error, ContextOverflowError):
+                raise ContextOverflow(problem) from None
+            passing = getattr(error, "is_retryable", False) or any(
+                word in type(error).__name__ for word in ("Connect", "Timeout")
+            )
             raise (Unavailable if passing else RunStopped)(problem) from None
         # We do not know the key, so we cannot take it out of a message that repeats it.
         body = "not authorised" if status in (401, 403) else getattr(error, "body", None)
         failure = Failure.read(status, body or str(error), getattr(response, "headers", {}))
-        if failure.filtered:
-            return Reply(text=failure.message, stop="refused")
+        if reply := failure.as_reply():
+            return reply
         raise failure.as_error(self.name, "the provider's key") from None
 
 

@@ -1,10 +1,12 @@
 """Any server that speaks OpenAI's chat completions."""
 
+import json
 import os
 import warnings
+from contextlib import suppress
 from dataclasses import asdict
+from pathlib import PureWindowsPath
 from typing import Any
-from urllib.parse import urlsplit
 
 import openai
 
@@ -12,7 +14,6 @@ from ecpe.backends import profiles
 from ecpe.backends.completions import read_completion
 from ecpe.backends.dialects import adapted, request_body
 from ecpe.backends.failures import Failure
-from ecpe.backends.lengths import fewest_tokens
 from ecpe.backends.protocol import ContextOverflow, Reply, Request, TransientError, Unavailable
 from ecpe.errors import EcpeWarning, InputError, RunStopped
 
@@ -34,14 +35,14 @@ class OpenAIBackend:
         if not url and provider:
             raise InputError(f"--provider {provider} has no fixed address. Add --base-url.")
         url = url or os.environ.get("OPENAI_BASE_URL") or str(profiles.named("openai").base_url)
-        self._url = _checked(url)
+        self._url = profiles.checked_url(url)
         self._model = model
         self._profile = chosen or profiles.for_url(url)
         self._dialect = self._profile.dialect
         self._key_variable = key_variable or self._profile.key_variable
         self._needs_key = bool(key_variable or profiles.for_url(url).hosts)
         self._timeout = timeout
-        self._has_answered = self._warned_of_cut = False
+        self._has_answered = False
         self.name = f"openai:{model} at {self._url}"
 
     async def open(self) -> int | None:
@@ -57,14 +58,18 @@ class OpenAIBackend:
             api_key=key or "none",
             base_url=self._url,
             max_retries=0,
+            default_headers=self._headers(key or "none"),
             timeout=openai.Timeout(self._timeout, connect=_CONNECT_SECONDS),
         )
         if self._profile.hosts:
             return self._profile.window
         card = await self._model_card()
         if self._profile is profiles.GENERIC:
-            self._profile = profiles.for_owner(card.get("owned_by"))
+            self._profile = profiles.for_local_server(self._url, card.get("owned_by"))
             self._dialect = self._profile.dialect
+        if card.get("owned_by") == "llamacpp" and card["id"] != self._model:
+            # It answers to any name, so the cache must go by the file that it has loaded.
+            self.name += f" ({PureWindowsPath(card['id']).name})"
         window = card.get("max_model_len") or (card.get("meta") or {}).get("n_ctx")
         return window if isinstance(window, int) else self._profile.window
 
@@ -74,18 +79,18 @@ class OpenAIBackend:
 
     def effective_settings(self) -> dict[str, Any]:
         dialect = {**asdict(self._dialect), "fields": dict(self._dialect.fields)}
-        return {"provider": self._profile.name, **dialect}
+        profile = self._profile
+        return {"provider": profile.name, "window_setting": profile.window_setting, **dialect}
 
     async def generate(self, request: Request) -> Reply:
         while True:
             dialect = self._dialect
-            body = self._body(request)
+            body = request_body(self._model, request, dialect)
             outcome = await self._post(body)
             if isinstance(outcome, Reply):
-                self._warn_if_cut(request, outcome)
                 return outcome
-            if outcome.filtered:
-                return Reply(text=outcome.message, stop="refused")
+            if reply := outcome.as_reply():
+                return reply
             error = outcome.as_error(self.name, f"the key in {self._key_variable}")
             if isinstance(error, RunStopped | ContextOverflow | Unavailable):
                 raise error
@@ -99,19 +104,28 @@ class OpenAIBackend:
                 self._dialect = lesson
                 warnings.warn(f"{error} Adapted the requests to suit it.", EcpeWarning, 1)
 
-    def _body(self, request: Request) -> dict[str, Any]:
-        return request_body(self._model, request, self._dialect)
+    def _headers(self, key: str) -> dict[str, Any]:
+        """The SDK adds headers from OPENAI_* variables, which are not for another provider."""
+        if self._key_variable == profiles.GENERIC.key_variable:
+            return {}
+        custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+        names = {line.partition(":")[0].strip() for line in custom if ":" in line}
+        names = {name for name in names if name.casefold() != "authorization"}
+        omitted = dict.fromkeys({"OpenAI-Organization", "OpenAI-Project", *names}, openai.omit)
+        return {**omitted, "Authorization": f"Bearer {key}"}
 
     async def _post(self, body: dict[str, Any]) -> Reply | Failure:
         # Untyped on purpose: the SDK's models hide an error body that comes with HTTP 200.
         try:
-            answer = await self._client.post("/chat/completions", body=body, cast_to=object)
+            answer: Any = await self._client.post("/chat/completions", body=body, cast_to=object)
         except openai.APIStatusError as error:
             return Failure.read(error.status_code, error.body, error.response.headers, self._secret)
         except openai.APIConnectionError as error:
             raise self._unreachable(error) from None
         except ValueError:
             raise TransientError(f"{self.name} sent a body that is not JSON.") from None
+        with suppress(TypeError, ValueError):
+            answer = json.loads(answer)  # JSON sent as plain text
         if isinstance(answer, dict) and answer.get("error"):
             return Failure.read(200, answer, {}, self._secret)
         try:
@@ -150,28 +164,3 @@ class OpenAIBackend:
         if isinstance(error, openai.APITimeoutError):
             return TransientError(f"{self.name} took over --timeout {self._timeout:g} s.")
         return TransientError(f"{self.name} dropped the connection ({cause}).")
-
-    def _warn_if_cut(self, request: Request, reply: Reply) -> None:
-        if not self._warned_of_cut and 0 < reply.prompt_tokens < fewest_tokens(request.messages):
-            self._warned_of_cut = True
-            warnings.warn(
-                f"{self.name} counted {reply.prompt_tokens} prompt tokens, far fewer than were "
-                f"sent, so it probably cut the prompt. Raise {self._profile.window_setting}, or "
-                "give its real window as --context-window.",
-                EcpeWarning,
-                1,
-            )
-
-
-def _checked(url: str) -> str:
-    try:
-        parts = urlsplit(url.strip())
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid:
-        raise InputError("--base-url must be an address such as http://localhost:8080/v1.")
-    if parts.username or parts.password or parts.query:
-        # The address is printed and recorded, so it must hold no secret.
-        raise InputError("--base-url takes no user, password or query. For a key: --api-key-env.")
-    return parts.geturl().rstrip("/").removesuffix("/chat/completions")

@@ -108,6 +108,20 @@ _ROWS = (
 PROFILES = {profile.name: profile for profile in _ROWS}
 
 
+def checked_url(url: str) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        raise InputError("--base-url must be an address such as http://localhost:8080/v1.")
+    if parts.username or parts.password or parts.query:
+        # The address is printed and recorded, so it must hold no secret.
+        raise InputError("--base-url takes no user, password or query. For a key: --api-key-env.")
+    return parts.geturl().rstrip("/").removesuffix("/chat/completions")
+
+
 def named(provider: str) -> Profile:
     if provider not in PROFILES:
         raise InputError(f"Unknown provider {provider!r}. Choose one of {', '.join(PROFILES)}.")
@@ -119,5 +133,7 @@ def for_url(url: str) -> Profile:
     return next((p for p in _ROWS if any(host.endswith(f".{h}") for h in p.hosts)), GENERIC)
 
 
-def for_owner(owner: object) -> Profile:
+def for_local_server(url: str, owner: object) -> Profile:
+    if urlsplit(url).port == 11434:  # Ollama gives a model's namespace as its owner
+        return PROFILES["ollama"]
     return next((profile for profile in _ROWS if owner in profile.owners), GENERIC)

@@ -89,5 +89,9 @@ class Unavailable(TransientError):
     """A transient error that no document is to blame for: if it lasts, the run stops."""
 
 
+class ServerFailed(DocumentFailed):
+    """The server would not answer a call. For one document after another, that stops the run."""
+
+
 class ContextOverflow(DocumentFailed):
     """The prompt is longer than the model's window."""

@@ -14,15 +14,13 @@ from tenacity import (
     wait_exponential_jitter,
 )
 
-from ecpe.backends.protocol import TransientError, Unavailable
-from ecpe.errors import DocumentFailed, EcpeWarning, RunStopped
+from ecpe.backends.protocol import ServerFailed, TransientError, Unavailable
+from ecpe.errors import EcpeWarning, RunStopped
 
 T = TypeVar("T")
 
 _LONGEST_WAIT = 3600
 _NOTABLE_WAIT = 20
-# This many calls in a row out of retries is an outage, not the fault of their documents.
-_OUTAGE = 5
 _backoff = wait_exponential_jitter(multiplier=0.5, max=30, jitter=0.5)
 
 
@@ -37,7 +35,6 @@ class Traffic:
         self._attempts = retries + 1
         self._not_before = 0.0
         self._calls = 0
-        self._given_up_in_a_row = 0
         self._stopped: RunStopped | None = None
         self._in_flight: set[asyncio.Task[Any]] = set()
 
@@ -51,11 +48,10 @@ class Traffic:
         try:
             return await retrying(self._attempt, call)
         except TransientError as error:
-            self._given_up_in_a_row += 1
             message = f"{error} Gave up after {self._attempts} attempts."
-            if isinstance(error, Unavailable) or self._given_up_in_a_row >= _OUTAGE:
+            if isinstance(error, Unavailable):
                 raise self._stop(RunStopped(message)) from error
-            raise DocumentFailed(message) from error
+            raise ServerFailed(message) from error
 
     async def settle(self, wait: bool) -> None:
         """End the calls in flight: wait for them, since they are paid for, or abandon them."""
@@ -90,15 +86,13 @@ class Traffic:
 
     async def _watched(self, call: Callable[[], Awaitable[T]]) -> T:
         try:
-            result = await call()
+            return await call()
         except RunStopped as error:
             self._stop(error)
             raise
         except TransientError as error:
             self._hold_everyone(error)
             raise
-        self._given_up_in_a_row = 0
-        return result
 
     def _hold_everyone(self, error: TransientError) -> None:
         """A server that asks one call to wait would say the same to the others."""

@@ -53,7 +53,7 @@ def evaluate(
     if dry_run:
         return running.dry_run(documents, settings, as_json)
     session, counts, baseline, gold = Session(settings), PairCounts(), PairCounts(), iter(examples)
-    with run_folder(output) as folder:
+    with run_folder(output, [Path(corpus)]) as folder:
 
         def take(result: Result) -> None:
             example = next(gold)

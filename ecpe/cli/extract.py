@@ -61,7 +61,7 @@ def extract(
             return running.dry_run(documents(), settings, as_json=format == "jsonl")
         session = Session(settings)
         file = stack.enter_context(replacing(output)) if output else None
-        folder = stack.enter_context(run_folder(run_dir))
+        folder = stack.enter_context(run_folder(run_dir, [*files, output]))
 
         def take(result: Result) -> None:
             _write(result, format, file or sys.stdout)

@@ -13,7 +13,7 @@ from ecpe.graphs import decc_steps as steps
 from ecpe.graphs.asking import ask
 from ecpe.graphs.context import Context, Input, Output, PlannedCall, assistant
 from ecpe.graphs.decc_steps import Analysis, Branch, Conclusion, Followed, Located
-from ecpe.graphs.grounding import ground, within_scope
+from ecpe.graphs.grounding import ground, is_emotion, within_scope
 from ecpe.graphs.replies import Unreadable
 from ecpe.prompts.demos import Demonstration, Emotion
 from ecpe.schema import Document, Pair
@@ -31,7 +31,7 @@ class State(Input, Output, total=False):
 async def recognise(state: State, runtime: Runtime[Context]) -> dict[str, Any]:
     keywords, chat = await _take_step("recognise", state, runtime.context)
     distinct = dict.fromkeys(keyword.strip().casefold() for keyword in keywords)
-    return {"chat": chat, "branches": [Branch(k) for k in distinct if k not in ("", "neutral")]}
+    return {"chat": chat, "branches": [Branch(k) for k in distinct if is_emotion(k)]}
 
 
 async def locate(state: State, runtime: Runtime[Context]) -> dict[str, Any]:
@@ -43,6 +43,8 @@ async def locate(state: State, runtime: Runtime[Context]) -> dict[str, Any]:
         unit = ground(state["document"], item.number, item.quote)
         if unit is None:
             _prune(context, "locate", Branch(item.emotion), "no such unit")
+        elif not is_emotion(item.emotion):
+            _prune(context, "locate", Branch(item.emotion, unit), "a neutral target")
         elif unit in located:
             _prune(context, "locate", Branch(item.emotion, unit), "its unit is already a branch")
         else:
@@ -122,7 +124,8 @@ async def _take_step(step: str, state: State, context: Context) -> tuple[list[An
         items = form.read(reply)
         # A reply about none of the branches is a failure, not a finding of "no pairs".
         followed = [item for item in items if isinstance(item, Followed)]
-        if followed and not any(_branch_of(item, branches, document) for item in followed):
+        expected = followed or step == "analyse"
+        if expected and not any(_branch_of(item, branches, document) for item in followed):
             raise Unreadable("wrong_units", ", ".join(str(b.unit or b.emotion) for b in branches))
         return items
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
+
+from pydantic import model_validator
 
 from ecpe.backends.protocol import Message
 from ecpe.graphs.context import Context, Page, assistant
@@ -27,6 +29,12 @@ class Located(Item):
     emotion: str
     quote: str | None = None
     number: MaybeNumber = None
+
+    @model_validator(mode="after")
+    def _points_somewhere(self) -> Self:
+        if not self.model_fields_set & {"quote", "number"}:
+            raise ValueError('"quote" and "number" are missing')
+        return self
 
 
 class Followed(Item):

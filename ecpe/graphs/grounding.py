@@ -6,10 +6,16 @@ from rapidfuzz import fuzz
 from rapidfuzz.utils import default_process
 
 from ecpe.graphs.context import Context
-from ecpe.schema import Document, Pair, Unit
+from ecpe.schema import NEUTRAL, Document, Pair, Unit
 
+_NO_EMOTION = (NEUTRAL, "", "no", "none", "null", "n/a", "no emotion", "中性", "无")
 _CLOSE_ENOUGH = 85
 _SHORTEST_QUOTE = 4  # anything shorter matches by chance
+
+
+def is_emotion(label: str | None) -> bool:
+    """False for the ways in which models write that there is none."""
+    return label is None or label.strip(" .").casefold() not in _NO_EMOTION
 
 
 def ground(document: Document, number: int | None, quote: str | None) -> int | None:
@@ -39,6 +45,8 @@ def within_scope(
             reason = "outside the document"
         elif pair.cause_unit not in candidates[pair.emotion_unit]:
             reason = "outside the scope"
+        elif not is_emotion(pair.emotion):
+            reason = "a neutral target"
         elif pair.key in kept:
             reason = "repeated"
         else:

@@ -21,7 +21,7 @@ async def pick_boundary_candidates(state: State) -> dict[str, list[Key]]:
     unscored = [pair for pair in state["candidates"] if pair.score is None]
     problem = "jud-retriever ranks the rejected candidates, but the model gave no log-probabilities"
     if len(unscored) == len(state["candidates"]):
-        raise InputError(f"{problem}. Use --method jud, or a server that gives them.")
+        raise InputError(f"{problem}. Use --method jud, or turn them on and use --no-cache.")
     if unscored:
         raise DocumentFailed(f"{problem} for the pair {unscored[0].key}.")
     accepted = {pair.key for pair in state["pairs"]}

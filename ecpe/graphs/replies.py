@@ -23,7 +23,7 @@ _FENCED = re.compile(r"^[ \t]*```\w*(.*?)```", re.DOTALL | re.MULTILINE)
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*"|[\[\]{}]', re.DOTALL)
 _OPENER = re.compile(r"[\[{]")
 _ONE_NUMBER = re.compile(r"\s*(?:[^\W\d]+[\s_#]*|#)?(-?\d{1,9})[\s.]*[^\W\d]?\s*")
-_NOTHING = ("", "none", "null", "n/a", "unknown", "\u65e0")
+_NOTHING = ("", "none", "null", "n/a", "unknown", "无")
 _DEEPEST = 20
 
 
@@ -82,11 +82,12 @@ class ListForm(Generic[T]):
         lists: list[list[T]] = []
         singles: list[T] = []
         mismatch = None
-        for value in _json_values(fenced[-1] if fenced else text):
+        text = fenced[-1] if fenced else text
+        for value in _json_values(text):
             try:
                 if (listed := self._unwrapped(value)) is None:
                     singles += self._adapter.validate_python([value])
-                else:
+                elif listed or self._plainly_empty(value, text):
                     lists.append(self._adapter.validate_python(listed))
             except ValidationError as error:
                 # "[1]" in a sentence is not an attempt at the answer; a list of objects is.
@@ -100,13 +101,19 @@ class ListForm(Generic[T]):
             raise Unreadable("ambiguous")
         return answers[0]
 
+    def _plainly_empty(self, value: Any, text: str) -> bool:
+        """As against a `[]` in a sentence, or beside an apology, which must not mean "none"."""
+        if isinstance(value, list):
+            return "".join(text.split()).strip("`.") == "[]"
+        return self.key in value or (len(value) == 1 and not value.keys() & {"error", "errors"})
+
     def _unwrapped(self, value: Any) -> list[Any] | None:
         """The list itself, from under any one wrapper key; None for what may be a lone item."""
         if not isinstance(value, dict):
             return value if isinstance(value, list) else None
         if isinstance(value.get(self.key), list):
             return list(value[self.key])
-        if value.keys() & {"error", "errors", *getattr(self.item, "model_fields", ())}:
+        if value.keys() & getattr(self.item, "model_fields", {}).keys():
             return None
         nested = [inner for inner in value.values() if isinstance(inner, list | dict)]
         return self._unwrapped(nested[0]) if len(nested) == 1 else None

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pydantic import field_validator
 
 from ecpe.graphs.context import Context, Output
-from ecpe.graphs.grounding import within_scope
+from ecpe.graphs.grounding import is_emotion, within_scope
 from ecpe.graphs.replies import Item, Number
 from ecpe.prompts.demos import Demonstration
 from ecpe.schema import NEUTRAL, Document, Pair
@@ -29,19 +29,13 @@ class Selection(Item):
 def as_output(
     selections: Iterable[Selection], document: Document, context: Context, step: str
 ) -> Output:
-    labels = {label.casefold(): label for label in context.labels} | {
-        "no": NEUTRAL,
-        "none": NEUTRAL,
-    }
     pairs, emotions = [], {}
     for selection in selections:
-        target = selection.utterance_id
-        emotions[target] = emotion = labels.get(selection.emotion.casefold(), selection.emotion)
-        for cause in selection.cause_ids:
-            if emotion == NEUTRAL:
-                context.note(step, "pruned", reason="a neutral target", unit=target, cause=cause)
-            else:
-                pairs.append(Pair(emotion_unit=target, cause_unit=cause, emotion=emotion))
+        target, label = selection.utterance_id, selection.emotion.casefold()
+        emotions[target] = label = label if is_emotion(label) else NEUTRAL
+        pairs += [
+            Pair(emotion_unit=target, cause_unit=j, emotion=label) for j in selection.cause_ids
+        ]
     return {"pairs": within_scope(pairs, document, context, step), "emotions": emotions}
 
 

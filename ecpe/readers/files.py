@@ -2,6 +2,7 @@
 
 import io
 import json
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any, BinaryIO
 
 import charset_normalizer
 
-from ecpe.errors import InputError
+from ecpe.errors import EcpeWarning, InputError
 from ecpe.readers.records import as_example, read_records
 from ecpe.readers.transcript import read_transcript
 from ecpe.schema import Document, Example
@@ -17,6 +18,8 @@ from ecpe.schema import Document, Example
 MAX_BYTES = 256 * 2**20
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".srt", ".vtt")
+# Those of the languages that ecpe has prompts for. Among all encodings, a short text is misread.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "gb18030", "big5"]
 _FORMATS = "ecpe reads JSONL and `Speaker: text` transcripts"
 
 
@@ -33,12 +36,8 @@ def read_documents(path: Path, name: str | None = None) -> Iterator[Document]:
             yield from (document for document, _, _ in _records(file, head, name))
         elif path.stat().st_size > MAX_BYTES:
             raise InputError(f"{name} is over the limit of 256 MB for a transcript. Split it.")
-        elif (text := charset_normalizer.from_bytes(file.read()).best()) is None or "\0" in str(
-            text
-        ):
-            raise InputError(f"{name} is not a text file. {_FORMATS}.")
         else:
-            yield read_transcript(str(text), name, id)
+            yield read_transcript(_decoded(file.read(), name), name, id)
 
 
 def read_labelled(path: Path) -> Iterator[Example]:
@@ -57,6 +56,16 @@ def _opened(path: Path, name: str) -> Iterator[tuple[BinaryIO, bytes]]:
             yield file, head
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
+
+
+def _decoded(content: bytes, name: str) -> str:
+    text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
+    if text is None or "\0" in str(text):
+        raise InputError(f"{name} is not a text file, or not UTF-8. {_FORMATS}.")
+    if not text.encoding.startswith(("utf", "ascii")):
+        remedy = "If its letters look wrong, save it as UTF-8."
+        warnings.warn(f"{name} was read as {text.encoding}. {remedy}", EcpeWarning, 1)
+    return str(text)
 
 
 def _records(file: BinaryIO, head: bytes, name: str) -> Iterator[tuple[Document, Any, str]]:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from ecpe.errors import InputError
 from ecpe.readers.files import read_documents
 from ecpe.readers.records import as_document
@@ -48,7 +50,7 @@ def _read(item: object, id: str) -> Iterable[Document]:
 def _is_message(item: object) -> bool:
     if isinstance(item, Mapping):
         return "units" not in item and bool(item.keys() & {"text", "content", "role"})
-    return hasattr(item, "text")  # a Unit, or a LangChain message
+    return isinstance(item, BaseModel) and hasattr(item, "text")  # a Unit, or a LangChain message
 
 
 def _conversation(messages: list[Any], id: str) -> Document:
@@ -58,7 +60,8 @@ def _conversation(messages: list[Any], id: str) -> Document:
         role = fields.get("role") or fields.get("type")
         text = fields.get("text", fields.get("content"))
         if isinstance(text, list):
-            text = "\n".join(p if isinstance(p, str) else p.get("text", "") for p in text).strip()
+            parts = (part.get("text") if isinstance(part, Mapping) else part for part in text)
+            text = "\n".join(part for part in parts if isinstance(part, str))
         if role not in _NOT_TURNS and (text or not role):
             units.append(
                 {"speaker": fields.get("speaker") or fields.get("name") or role, "text": text}

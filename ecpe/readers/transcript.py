@@ -13,7 +13,7 @@ _TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s?[AaPp][Mm])?"
 _STAMP = rf"(?:[\[(][\d\s,./T-]{{0,14}}{_TIME}[\])]|{_TIME})"
 _TURN = re.compile(
     rf"(?:{_STAMP}\s*(?:-\s*)?|\d{{1,5}}[.)]\s+|[-*]\s+)?"  # a time, a number or a bullet
-    r"\**(?P<speaker>@?[^\W\d_][^:\uff1a,!?;\"*\uff0c\u3002]{0,39}?)\**"
+    r"\**(?P<speaker>(?:[A-Z][\w'-]+, (?=[A-Z]))?@?[^\W\d_][^:\uff1a,!?;\"*\uff0c\u3002]{0,39}?)\**"
     rf"(?:\s*[\[(]{_TIME}[\])])?\s*"
     r"(?:(?:(?<!\d):|:(?!\d\d))(?![/\\)(])|\uff1a)"  # not the colon of a time, a URL or a smiley
     r"(?:\*\*(?=\s))?\s*(?P<text>.*)"
@@ -26,15 +26,14 @@ _SHAPE = "Begin each turn with a name and a colon, like `Ana: Hello`, or give th
 
 def read_transcript(text: str, name: str, id: str) -> Document:
     lines = _lines(text, name)
-    matches = [_TURN.fullmatch(line) for _, line in lines]
-    uses = Counter(match["speaker"] for match in matches if match)
+    uses = Counter(match["speaker"] for _, line in lines if (match := _TURN.fullmatch(line)))
+    speakers = {name for name, count in uses.items() if count > 1 or _looks_like_a_name(name)}
     turns: list[tuple[str, list[str]]] = []
     title = []
-    for (number, line), match in zip(lines, matches, strict=True):
-        if match and (uses[match["speaker"]] > 1 or _looks_like_a_name(match["speaker"])):
+    for number, line in lines:
+        # An indented line can belong to a known speaker, but never brings in a new one.
+        if (match := _TURN.fullmatch(line.strip())) and match["speaker"] in speakers:
             turns.append((match["speaker"], [match["text"]]))
-        elif turns and (indented := _TURN.fullmatch(line.strip())) and indented["speaker"] in uses:
-            turns.append((indented["speaker"], [indented["text"]]))
         elif turns:
             turns[-1][1].append(line.strip())
         else:
@@ -52,7 +51,8 @@ def read_transcript(text: str, name: str, id: str) -> Document:
 
 def _lines(text: str, name: str) -> list[tuple[int, str]]:
     """The lines that hold something, with their numbers."""
-    text, lines = _COLOUR_CODE.sub("", text), []
+    text = _COLOUR_CODE.sub("", text)
+    lines: list[tuple[int, str]] = []
     for number, line in enumerate(textwrap.dedent(_LINE_END.sub("\n", text)).split("\n"), 1):
         if len(line) > 2 * MAX_UNIT_CHARACTERS:
             limit = f"{MAX_UNIT_CHARACTERS:,} characters a turn"

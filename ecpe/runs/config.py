@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ecpe.errors import InputError
-from ecpe.runs.settings import Settings
+from ecpe.runs.settings import ONLY_FOR_LANGUAGE_MODELS, Settings, is_language_model
 
 FORMAT_VERSION = 1
 CONFIG = Path("ecpe.toml")
@@ -21,6 +21,9 @@ def settings_from(flags: Mapping[str, Any]) -> Settings:
     chosen = (file | given).get("model")
     named = models.get(chosen, {})
     values = file | named | given | ({"model": named["model"]} if named else {})
+    if "model" in given and not is_language_model(values["model"]):
+        for name in {"method", *ONLY_FOR_LANGUAGE_MODELS} - given.keys() - named.keys():
+            values.pop(name, None)  # these were meant for the file's own model
     if values.get("method") != "jud-retriever" and "retriever" not in given:
         values.pop("retriever", None)  # the file may name one for when that method is chosen
     if second := models.get(values.get("retriever")):
@@ -44,7 +47,8 @@ def _read() -> dict[str, Any]:
         isinstance(table, dict) and isinstance(table.get("model"), str) for table in models.values()
     ):
         raise InputError(f'{CONFIG}: each [models.NAME] table needs a model = "openai:..." line.')
-    if not all(isinstance(file.get(key, ""), str) for key in ("model", "retriever")):
+    names = [t.get(key, "") for t in (file, *models.values()) for key in ("model", "retriever")]
+    if not all(isinstance(name, str) for name in names):
         raise InputError(f'{CONFIG}: write model = "NAME", and put its table under [models.NAME].')
     return _underscored(file) | {"models": {name: _underscored(t) for name, t in models.items()}}
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -11,12 +11,14 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import ecpe
+from ecpe.errors import InputError
 from ecpe.prompts.loader import prompts_hash
 from ecpe.runs.output import replacing
 from ecpe.runs.session import Session
 from ecpe.schema import Example, Result
 
 FORMAT_VERSION = 1
+_FILES = ("run.json", "results.jsonl", "candidates.jsonl", "trace.jsonl", "gold.jsonl")
 
 
 class RunFolder:
@@ -68,6 +70,14 @@ class RunFolder:
 
 
 @contextmanager
-def run_folder(path: Path | None) -> Iterator[RunFolder | None]:
+def run_folder(path: Path | None, others: Iterable[Path | None]) -> Iterator[RunFolder | None]:
+    """A new run may replace an earlier one, but none of the user's files, nor one of `others`."""
+    if path:
+        ours = [path / name for name in _FILES]
+        taken = {other.resolve() for other in others if other}
+        earlier_run = ours[0].is_file() and b'"ecpe_version"' in ours[0].read_bytes()
+        for file in ours:
+            if file.resolve() in taken or (file.exists() and not earlier_run):
+                raise InputError(f"The run would overwrite {file}. Choose another run folder.")
     with ExitStack() as files:
         yield RunFolder(path, files) if path else None

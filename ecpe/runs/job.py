@@ -4,12 +4,13 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
 from langsmith import tracing_context
 
 from ecpe.backends.gateway import all_or_first_error
 from ecpe.backends.lengths import likely_tokens
-from ecpe.backends.protocol import ContextOverflow
+from ecpe.backends.protocol import ContextOverflow, ServerFailed
 from ecpe.errors import DocumentFailed, EcpeWarning, InputError
 from ecpe.graphs.context import Context, Output, PlannedCall
 from ecpe.graphs.registry import Method
@@ -22,6 +23,11 @@ _LONGEST_CHAIN = 4
 _WINDOWS_AT_ONCE = 8
 
 
+class Outcome(NamedTuple):
+    result: Result
+    server_failed: bool = False
+
+
 @dataclass(frozen=True)
 class Job:
     document: Document
@@ -30,7 +36,7 @@ class Job:
     samples: int = 1
     context_window: int | None = None
 
-    async def run(self) -> Result:
+    async def run(self) -> Outcome:
         trace: list[Event] = []
         try:
             parts = self._windows()
@@ -38,9 +44,9 @@ class Job:
                 self._sample(parts, k, trace) for k in range(1, self.samples + 1)
             )
         except DocumentFailed as error:
-            return self._result({}, trace, str(error))
+            return Outcome(self._result({}, trace, str(error)), isinstance(error, ServerFailed))
         output = vote(samples, self.context.threshold) if self.samples > 1 else samples[0]
-        return self._result(output, trace, None)
+        return Outcome(self._result(output, trace, None))
 
     def plan(self) -> Iterator[PlannedCall]:
         for window in self._windows() * self.samples:
@@ -99,7 +105,7 @@ class Job:
                     f"Split long units, lower --shots, or use a longer window. {error}"
                 ) from error
         finally:
-            trace += context.trace
+            trace += map(window.event_in_whole, context.trace)
         return await self._sample(list(window.halves()), k, trace)
 
     def _result(self, output: Output, trace: list[Event], error: str | None) -> Result:

@@ -1,5 +1,6 @@
 """From `--model` to something that runs."""
 
+import warnings
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ from langchain_core.language_models import BaseChatModel
 
 from ecpe.backends.langchain import LangChainBackend
 from ecpe.backends.protocol import Backend
-from ecpe.errors import InputError, needs_extra
+from ecpe.errors import EcpeWarning, InputError, needs_extra
 from ecpe.manifest import EMBEDDED, Manifest
 from ecpe.runs.settings import Settings
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 def backend_for(model: object, settings: Settings) -> Backend:
     if isinstance(model, BaseChatModel):
+        if settings.effective_temperature:
+            warnings.warn("A LangChain object keeps its own temperature.", EcpeWarning, 1)
         return LangChainBackend.wrapping(model)
     if isinstance(model, Backend):
         return model

@@ -12,20 +12,23 @@ from ecpe.backends.cache import ReplyCache, default_path
 from ecpe.backends.gateway import Gateway, Usage
 from ecpe.backends.protocol import Connected
 from ecpe.backends.traffic import Traffic
-from ecpe.errors import EcpeWarning
+from ecpe.errors import EcpeWarning, RunStopped
 from ecpe.graphs.context import LABELS, Context
 from ecpe.graphs.registry import METHODS
 from ecpe.manifest import Manifest
 from ecpe.prompts import demos
 from ecpe.prompts.loader import Prompts, language_of
-from ecpe.runs.job import Job
+from ecpe.runs.job import Job, Outcome
 from ecpe.runs.models import backend_for, encoder_in, model_folder
-from ecpe.runs.settings import Settings
+from ecpe.runs.settings import EMBEDDED, Settings
 from ecpe.schema import Document, Result, Scope
 from ecpe.scripts import scripts_of
 
 # Finished documents that may wait behind a slow one, for each call allowed in flight.
 _BACKLOG = 16
+# This many documents in a row that the server failed is an outage, not their fault. Counting in
+# input order makes a resumed run decide as an unbroken one would.
+_OUTAGE = 10
 
 
 class Session:
@@ -51,8 +54,9 @@ class Session:
         self._demos = demos.DemoFile.read(settings.demos).demonstrations if settings.demos else None
         self._window = settings.context_window
         self._context = self._shared_context()
+        self._failed_in_a_row = 0
         self._methods_used: set[str] = set()
-        self._tasks: deque[asyncio.Task[Result]] = deque()
+        self._tasks: deque[asyncio.Task[Outcome]] = deque()
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
@@ -93,11 +97,11 @@ class Session:
         for document in documents:
             await at_work.acquire()
             while tasks and (tasks[0].done() or len(tasks) >= _BACKLOG * width):
-                yield await tasks.popleft()
+                yield await self._next()
             tasks.append(asyncio.create_task(self.job(document).run()))
             tasks[-1].add_done_callback(lambda _: at_work.release())
         while tasks:
-            yield await tasks.popleft()
+            yield await self._next()
 
     def job(self, document: Document) -> Job:
         settings, context = self.settings, self._context
@@ -120,7 +124,7 @@ class Session:
         context = self._context
         described = self.settings.model_dump(mode="json", exclude={"model", "retriever"}) | {
             "method": "+".join(sorted(self._methods_used)) or self.settings.method,
-            "model": (self.settings.model or "embedded") if self._manifest else None,
+            "model": (self.settings.model or EMBEDDED) if self._manifest else None,
             "base_url": None,  # part of the model's name, where it has been checked for secrets
             "scope": context.scope.value,
             "threshold": context.threshold,
@@ -133,6 +137,13 @@ class Session:
             if isinstance(gateway.backend, Connected):
                 described[f"{role}_requests"] = gateway.backend.effective_settings()
         return described
+
+    async def _next(self) -> Result:
+        result, server_failed = await self._tasks.popleft()
+        self._failed_in_a_row = self._failed_in_a_row + 1 if server_failed else 0
+        if self._failed_in_a_row == _OUTAGE:
+            raise RunStopped(f"{_OUTAGE} documents in a row failed. {result.error}")
+        return result
 
     def _shared_context(self) -> Context:
         settings, manifest = self.settings, self._manifest

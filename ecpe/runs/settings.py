@@ -1,18 +1,29 @@
 """A run's settings: the command's flags, the API's keywords and the keys of `ecpe.toml`."""
 
 import difflib
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from ecpe.errors import InputError, first_problem
+from ecpe.errors import EcpeWarning, InputError, first_problem
 from ecpe.graphs.registry import METHODS, method_named
 from ecpe.schema import NEUTRAL, Scope
 
 _PAPER = {"temperature": 0.7, "presence_penalty": 0.3, "scope": Scope.FULL}
-_ONLY_FOR_LANGUAGE_MODELS = ("base_url", "provider", "shots", "demos", "preset")
+ONLY_FOR_LANGUAGE_MODELS = ("base_url", "provider", "shots", "demos", "preset")
+_LABELLING = (None, "gen", "sel", "cascade")
+EMBEDDED = "embedded"
+
+
+def is_language_model(model: object) -> bool:
+    return model not in (None, EMBEDDED) and not str(model).startswith("hf:")
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 def _setting(panel: str, help: str, default: Any = None, **limits: Any) -> Any:
@@ -53,7 +64,7 @@ class Settings(BaseModel):
     model: Any = _setting(
         "Model",
         "openai:NAME, langchain:PROVIDER:NAME, hf:FOLDER from `ecpe train`, or a name from "
-        "ecpe.toml. Default: the embedded model.",
+        "ecpe.toml. Default: embedded.",
     )
     retriever: Any = _setting("Model", "The second model of jud-retriever.")
     base_url: str | None = _setting("Model", "The server's address, usually ending in /v1.")
@@ -87,12 +98,19 @@ class Settings(BaseModel):
             hint = f"Did you mean {close[0]!r}?" if close else "See docs/usage.md for the list."
             raise InputError(f"{where}Unknown setting {name!r}. {hint}")
         given = {name: value for name, value in values.items() if value is not None}
+        if given.get("model") == EMBEDDED:
+            del given["model"]
         if given.get("preset") == "paper":
             given = _PAPER | given
         try:
-            return cls.model_validate(given)
+            settings = cls.model_validate(given)
         except ValidationError as error:
             raise InputError(f"{where}{first_problem(error)}.") from None
+        for name in settings._without_effect():
+            warnings.warn(
+                f"{_flag(name)} has no effect with this method and model.", EcpeWarning, 1
+            )
+        return settings
 
     @field_validator("labels", mode="before")
     @classmethod
@@ -109,29 +127,47 @@ class Settings(BaseModel):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        method = method_named(self.method) if self.method else None
+        method = method_named(self.method) if self.method is not None else None
         if not self.uses_language_model:
             if method and method.needs_language_model:
                 raise ValueError(f"{method.name} needs a language model. Add --model openai:NAME")
-            for name in _ONLY_FOR_LANGUAGE_MODELS:
+            for name in ONLY_FOR_LANGUAGE_MODELS:
                 if getattr(self, name) and self.method != "self":
-                    flag = "--" + name.replace("_", "-")
-                    raise ValueError(f"{flag} is for a language model. Add --model openai:NAME")
+                    raise ValueError(
+                        f"{_flag(name)} is for a language model. Add --model openai:NAME"
+                    )
         if (self.method == "jud-retriever") != (self.retriever is not None):
             raise ValueError("--method jud-retriever and --retriever MODEL go together")
         if self.without and self.method != "decc":
             raise ValueError("--without leaves out a step of DECC. Add --method decc")
         if self.demos and not self.shots:
             raise ValueError("--demos needs --shots N, the number of them to show")
-        if self.samples > 1 and not (method.writes if method else self.uses_language_model):
+        if self.samples > 1 and not self._writes:
             writers = ", ".join(name for name, m in METHODS.items() if m.writes)
             raise ValueError(f"--samples votes on written answers. Use it with {writers}")
         return self
 
     @property
     def uses_language_model(self) -> bool:
-        return self.model is not None and not str(self.model).startswith("hf:")
+        return is_language_model(self.model)
 
     @property
     def effective_temperature(self) -> float:
-        return (0.7 if self.samples > 1 else 0.0) if self.temperature is None else self.temperature
+        if self.temperature is not None and self._writes:
+            return self.temperature
+        return 0.7 if self.samples > 1 else 0.0
+
+    def _without_effect(self) -> list[str]:
+        """Given, but ignored. Not refused, because one ecpe.toml may serve several methods."""
+        unscored = self.method == "self" or (self._writes and self.samples == 1)
+        ignored = {
+            "temperature": not self._writes,
+            "presence_penalty": not self._writes,
+            "threshold": unscored,
+            "labels": not self.uses_language_model or self.method not in _LABELLING,
+        }
+        return [name for name, unused in ignored.items() if unused and getattr(self, name)]
+
+    @property
+    def _writes(self) -> bool:
+        return method_named(self.method).writes if self.method else self.uses_language_model

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ecpe.graphs.context import Output
-from ecpe.schema import LOCAL_REACH, Document, Pair, Scope
+from ecpe.schema import LOCAL_REACH, Document, Event, Pair, Scope
 
 # However large the model's window, so that time and cost grow in step with a document's length.
 MOST_TARGETS = 120
@@ -67,6 +67,14 @@ class Window:
             "candidates": moved(output.get("candidates", [])),
             "emotions": {n + offset: e for n, e in output.get("emotions", {}).items() if n in own},
         }
+
+    def event_in_whole(self, event: Event) -> Event:
+        if event.kind != "pruned":
+            return event
+        numbers = {
+            name: n + self.offset for name in ("unit", "cause") if (n := event.detail.get(name))
+        }
+        return event.model_copy(update={"detail": event.detail | numbers})
 
 
 def windows(document: Document, scope: Scope, fits: Callable[[Window], bool]) -> Iterator[Window]:

@@ -55,8 +55,12 @@ def test_a_named_key_that_is_not_set_is_refused_before_any_call(server):
 
 def test_one_providers_key_is_not_sent_to_another(server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-for-openai-only")
+    monkeypatch.setenv("OPENAI_ORG_ID", "openai-only")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "authorization: openai-only\nX-Team: openai-only")
+    monkeypatch.setenv("DEEPSEEK_API_KEY", "its-own")
     ecpe.extract(CHAT, method="gen", provider="deepseek", **server.settings)
-    assert server.keys == ["Bearer none"]
+    assert server.headers[0]["Authorization"] == "Bearer its-own"
+    assert "openai-only" not in str(server.headers[0])
     assert server.requests[0]["response_format"] == {"type": "json_object"}
 
 
@@ -79,6 +83,11 @@ REFUSALS = {
     "logprobs": (
         lambda body: "logprobs" in body,
         Http(400, [{"error": {"message": 'Unknown name "logprobs": Cannot find field.'}}]),
+        {"top_logprobs": 0},
+    ),
+    "logprobs, as a 403": (
+        lambda body: "logprobs" in body,
+        error(403, "You are not allowed to request logprobs from this model"),
         {"top_logprobs": 0},
     ),
     "cap on logprobs": (
@@ -113,6 +122,21 @@ def test_a_refused_field_is_adapted_once_and_recorded(
     recorded = json.loads(Path("run/run.json").read_text())["settings"]["model_requests"]
     assert learnt.items() <= recorded.items()
     assert server.requests[-1]["messages"][0]["content"].startswith("You are a specialist")
+
+
+@pytest.mark.parametrize(
+    ("provider", "field", "wording"),
+    [
+        ("gemini", "reasoning_effort", "Request contains an invalid argument."),
+        ("gemini", "reasoning_effort", "This model only works in thinking mode."),
+        ("vllm", "chat_template_kwargs", "chat_template is not supported for Mistral tokenizers."),
+    ],
+)
+def test_a_refusal_that_does_not_name_its_field(server, provider, field, wording):
+    server.answer = lambda body: error(400, wording) if field in body else oracle(body)
+    assert keys(ecpe.extract(CHAT, method="gen", provider=provider, **server.settings)[0]) == [
+        (3, 2)
+    ]
 
 
 def test_a_model_that_always_thinks_is_given_room_to(server):

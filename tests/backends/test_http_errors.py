@@ -34,7 +34,7 @@ def test_a_passing_error_is_retried_once_per_occurrence(server, passing):
     assert (keys(run(server)[0]), len(server.requests)) == ([(3, 2)], 2)
 
 
-@pytest.mark.parametrize("form", ["seconds", "milliseconds", "date"])
+@pytest.mark.parametrize("form", ["seconds", "milliseconds", "date", "words"])
 def test_retry_after_is_waited_out(server, form):
     def headers():
         date = formatdate(time.time() + 3, usegmt=True)
@@ -42,7 +42,14 @@ def test_retry_after_is_waited_out(server, form):
             return {"retry-after-ms": "1500"}
         return {"Retry-After": "1.5" if form == "seconds" else date}
 
-    server.answer = lambda b: oracle(b) if server.requests[1:] else error(429, "Wait", headers())
+    def answer(body):
+        if server.requests[1:]:
+            return oracle(body)
+        if form == "words":
+            return error(429, "Quota exceeded. " * 30 + "Please retry in 1.5s.")
+        return error(429, "Wait", headers())
+
+    server.answer = answer
     assert run(server)[0].status == "ok"
     assert server.arrivals[1] - server.arrivals[0] >= 1.5
 
@@ -62,11 +69,24 @@ def test_a_document_that_always_breaks_the_server_fails_alone(server):
     assert len(server.requests) == 3
 
 
-def test_an_outage_stops_the_run_instead_of_failing_every_document(server):
-    server.answer = lambda _: error(503, "Down")
+def test_scattered_failures_do_not_stop_a_resumed_run(server):
+    server.answer = lambda body: error(500, "Boom") if "1/0)" in json.dumps(body) else oracle(body)
+    for _ in range(2):
+        results = run(server, map(chat, range(120)), retries=0)
+        assert sum(result.status == "failed" for result in results) == 12
+
+
+def test_a_completion_sent_as_plain_text_is_read(server):
+    server.script = [Http(200, json.dumps(completion("[]").body))]
+    assert (run(server)[0].status, len(server.requests)) == ("ok", 1)
+
+
+@pytest.mark.parametrize("status", [400, 503])
+def test_an_outage_stops_the_run_instead_of_failing_every_document(server, status):
+    server.answer = lambda _: error(status, "Down")
     with pytest.raises(ecpe.RunStopped, match="Down"):
         run(server, [chat(n) for n in range(100)], retries=0, concurrency=2)
-    assert len(server.requests) < 10
+    assert len(server.requests) < 20
 
 
 @pytest.mark.parametrize(
@@ -81,6 +101,7 @@ def test_an_outage_stops_the_run_instead_of_failing_every_document(server):
         (Http(400, [{"error": {"message": "API key not valid.", "code": 400}}]), "OPENAI_API_KEY"),
         (error(404, "No such model.", code="model_not_found"), "--model"),
         (error(400, "Model Not Exist"), "--model"),
+        (error(400, "The supported API model names are a, b, but you passed c."), "--model"),
         (Http(404, {"detail": "Not Found"}), "--base-url"),
         (error(429, "Daily limit.", {"Retry-After": "86400"}), "24.0 h"),
     ],
@@ -122,7 +143,7 @@ def test_the_key_reaches_the_server_and_nothing_else(cli, server, jsonl, tmp_pat
     failed = cli(*command, "--method", "gen", "--run-dir", "run")
     server.script = [error(401, f"Incorrect API key: {key}")]
     stopped = cli(*command)
-    assert set(server.keys) == {f"Bearer {key}"}
+    assert {headers["Authorization"] for headers in server.headers} == {f"Bearer {key}"}
     assert ("[key]" in failed.output, "[key]" in stopped.output) == (True, True)
     stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert key not in failed.output + stopped.output + stored.decode("latin-1")

@@ -76,6 +76,8 @@ def test_chinese_and_emoji_arrive_whole_in_an_ascii_locale(format):
         ("--model openai:x --shots 9 --dry-run", "ecpe demos build"),
         ("-o out.csv", ".jsonl"),
         ("-o chat.txt", "also an input"),
+        ("--method self -o run/results.jsonl --run-dir run", "would overwrite"),
+        ("--model langchain:openai:x --base-url http://me:secret@127.0.0.1", "password"),
         ("--method self -o chat.txt/out.jsonl", "Cannot write"),
     ],
 )
@@ -96,6 +98,16 @@ def test_flags_win_over_a_named_model_and_that_over_the_file(cli, server):
     cli("extract", "-", "--temperature", "0", input=CHAT)
     sent = [(r["model"], r["temperature"], r["max_tokens"]) for r in server.requests]
     assert sent == [("big", 0.2, 77), ("big", 0, 77)]
+    assert (
+        "up to 0 calls"
+        in cli("extract", "-", "--model", "embedded", "--dry-run", input=CHAT).stdout
+    )
+
+
+def test_a_run_folder_never_replaces_the_users_own_files(cli):
+    Path("gold.jsonl").write_text("mine")
+    done = cli("extract", "-", "--method", "self", "--run-dir", ".", input=CHAT)
+    assert (done.exit_code, Path("gold.jsonl").read_text()) == (2, "mine")
 
 
 @pytest.mark.parametrize("content", ["model = ", "shot = 4", "format_version = 2", "[model.x]"])

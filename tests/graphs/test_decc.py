@@ -133,8 +133,14 @@ def test_a_cause_outside_the_scope_is_pruned(server):
     assert keys(decc(server, scope="full")) == [(1, 9)]
 
 
-def test_replies_about_other_units_fail_the_document(server):
-    stray = [{"emotion_number": 8, "has_cause": True}]
+def test_entries_with_other_field_names_fail_the_document(server):
+    misnamed = [{"emotion": "rage", "clause": 1, "text": "Piet was enraged"}]
+    server.script = [WORKED[0], misnamed, misnamed]
+    assert decc(server).status == "failed"
+
+
+@pytest.mark.parametrize("stray", [[{"emotion_number": 8, "has_cause": True}], "[]"])
+def test_an_analysis_of_none_of_the_branches_fails_the_document(server, stray):
     server.script = [*WORKED[:2], stray, stray]
     result = decc(server)
     assert result.status == "failed"

@@ -91,6 +91,21 @@ def test_repeats_and_pairs_out_of_bounds_are_dropped_and_counted(server):
     ]
 
 
+@pytest.mark.parametrize("label", ["Neutral", "none", "N/A"])
+@pytest.mark.parametrize("method", ["naive", "gen"])
+def test_no_emotion_makes_no_pair(server, method, label):
+    numbers = {"utterance_id": 3, "emotion_number": 3, "cause_ids": [2], "cause_number": 2}
+    server.script = [[numbers | {"emotion": label}]]
+    result = run(server, method)
+    assert (result.status, result.pairs) == ("ok", [])
+
+
+@pytest.mark.parametrize(("method", "setting"), [("jud", "temperature"), ("decc", "threshold")])
+def test_a_setting_that_a_method_ignores_gets_a_warning(server, method, setting):
+    with pytest.warns(ecpe.EcpeWarning, match=f"--{setting} has no effect"):
+        run(server, method, **{setting: 0.9})
+
+
 def test_the_users_labels_reach_the_prompt(server):
     run(server, "gen", labels="Frustration, relief")
     assert "neutral, frustration, relief." in server.requests[0]["messages"][0]["content"]

@@ -5,7 +5,7 @@ import math
 from contextlib import suppress
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from ecpe.backends import Reply
@@ -50,6 +50,7 @@ noise = st.lists(fragments | st.text(max_size=3), max_size=25).map("".join)
 
 @given(st.lists(selections, max_size=4), wrappings, st.booleans())
 def test_a_list_survives_any_wrapping(items, wrapping, ids_as_strings):
+    assume(items or not wrapping.startswith(("Here", '{"data')))  # there, [] is in doubt
     written = [item.model_dump() for item in items]
     for item in written if ids_as_strings else ():
         item["utterance_id"] = f"U{item['utterance_id']}"
@@ -78,11 +79,15 @@ def test_noise_is_read_or_refused_and_never_crashes(text, form):
         "",
         "I cannot help with that.",
         "{}",
+        '{"errors": []}',
+        '{"status": "failed", "details": []}',
+        "Turn 3 is angry because of turn 2. The causes of the others are [].",
+        "- [ ] turn 1\n- [x] turn 3",
         '{"error": "overloaded", "details": []}',
         '[{"utterance_id": 1, "emotion": "joy"}]',
         '[{"utterance_id": true, "emotion": "joy", "cause_ids": []}]',
         '[{"utterance_id": "1 or 2", "emotion": "joy", "cause_ids": []}]',
-        '[] or rather [{"utterance_id": 1, "emotion": "joy", "cause_ids": [1]}]',
+        '{"utterances": []} or [{"utterance_id": 1, "emotion": "joy", "cause_ids": [1]}]',
         '<think>[{"utterance_id": 1, "emotion": "joy", "cause_ids": [1]}]',
         "[" * 100_000,
     ],

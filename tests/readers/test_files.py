@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import ecpe
@@ -68,6 +68,18 @@ def test_indenting_keeps_a_label_from_being_a_speaker():
     ]
 
 
+def test_a_surname_may_come_first():
+    assert turns("Ana: Hi\nSmith, John: Yes") == [("Ana", "Hi"), ("Smith, John", "Yes")]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("C’est très bien, Zoë", "cp1252"), ("快递又丢了，真是气死我了", "gbk")]
+)
+def test_an_older_encoding_is_read_with_a_warning(text, encoding):
+    with pytest.warns(ecpe.EcpeWarning, match="save it as UTF-8"):
+        assert turns(f"Ana: {text}\n".encode(encoding)) == [("Ana", text)]
+
+
 def test_a_title_is_skipped_with_a_warning():
     with pytest.warns(ecpe.EcpeWarning, match="line 1"):
         assert turns("Call of 3 May\n\n" + TRANSCRIPT) == TURNS
@@ -95,6 +107,7 @@ values = st.recursive(
 
 
 @given(values, values)
+@example("\ud83d", [{"speaker": "\ud83d", "text": "hi \ud83d"}])
 def test_any_json_is_a_document_or_a_message_with_its_place(id, units):
     try:
         [(document, _, _)] = read_records([json.dumps({"id": id, "units": units})], "f")

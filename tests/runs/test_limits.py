@@ -69,6 +69,13 @@ def test_the_cache_is_keyed_by_what_shapes_a_reply(server):
     assert [calls(model="openai:other"), calls(temperature=1), calls(cache=False)] == [1, 1, 2]
 
 
+def test_another_file_loaded_in_llama_server_does_not_get_the_old_replies(server):
+    for file in ("tiny.gguf", "big.gguf", "big.gguf"):
+        server.models = [{"id": file, "owned_by": "llamacpp"}]
+        ecpe.extract(CHAT, method="gen", **server.settings)
+    assert len(server.requests) == 2
+
+
 def test_a_damaged_or_newer_cache_is_refused_with_a_remedy(server, tmp_path):
     path = tmp_path / "cache" / "replies.sqlite"
     path.parent.mkdir()

@@ -37,6 +37,12 @@ def test_where_the_window_is_unknown_the_servers_refusal_splits_the_document(ser
     assert keys(result) == EXPECTED
 
 
+def test_what_a_window_prunes_is_traced_by_its_number_in_the_document(server):
+    server.answer = lambda _: [{"utterance_id": 10, "emotion": "joy", "cause_ids": [1]}]
+    [result] = ecpe.extract(chat("long", 130), method="gen", **server.settings)
+    assert sorted(e.detail["unit"] for e in result.trace if e.kind == "pruned") == [10, 71]
+
+
 def test_windows_repeat_no_question(server):
     ecpe.extract(chat("long", 130), method="jud", concurrency=16, **server.settings)
     assert len(server.requests) == 130 * 5 - 10

@@ -41,7 +41,7 @@ class ScriptedServer(ThreadingHTTPServer):
     def __init__(self, answer, delay=0.0):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.answer, self.delay = answer, delay
-        self.script, self.requests, self.arrivals, self.keys = [], [], [], []
+        self.script, self.requests, self.arrivals, self.headers = [], [], [], []
         self.models = None
         self.in_flight = self.most_in_flight = 0
         self.lock = threading.Lock()
@@ -63,10 +63,10 @@ class ScriptedServer(ThreadingHTTPServer):
     def prompts(self):
         return [request["messages"][-1]["content"] for request in self.requests]
 
-    def respond(self, body, key):
+    def respond(self, body, headers):
         with self.lock:
             self.requests.append(body)
-            self.keys.append(key)
+            self.headers.append(headers)
             self.arrivals.append(time.monotonic())
             self.in_flight += 1
             self.most_in_flight = max(self.most_in_flight, self.in_flight)
@@ -97,7 +97,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        reply = self.server.respond(body, self.headers["Authorization"])
+        reply = self.server.respond(body, self.headers)
         if reply is HANG_UP:
             self.close_connection = True
         else:
