@@ -79,7 +79,9 @@ def evaluate(
         print(json.dumps({**data, "method": method, **scores, "usage": asdict(session.usage)}))
     else:
         where = " ".join(filter(None, [corpus, data["fold"] and f"fold {fold}", data["split"]]))
-        title = f"{where}: {summary.documents:,} documents, {summary.failed:,} failed"
+        title = (
+            f"{where}: {running.count(summary.documents, 'document')}, {summary.failed:,} failed"
+        )
         rows = {method: counts.as_dict(), "self (baseline)": baseline.as_dict()}
         Console().print(scores_table(title, rows))
     if summary.failed:

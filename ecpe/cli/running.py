@@ -42,16 +42,16 @@ class Summary:
 
     def show(self, seconds: float) -> None:
         total, cached = self.usage.total, self.usage.cached
-        documents, pairs = _count(self.documents, "document"), _count(self.pairs, "pair")
+        documents, pairs = count(self.documents, "document"), count(self.pairs, "pair")
         if self.documents:
             say(f"{documents}, {self.failed:,} failed, {pairs}, in {seconds:.1f} s.")
         if self.pruned:
             say(f"Pruned: {', '.join(f'{n:,} {why}' for why, n in self.pruned.most_common())}.")
         if total.calls:
             say(
-                f"{_count(total.calls, 'call')}, {total.prompt_tokens:,} prompt tokens, "
+                f"{count(total.calls, 'call')}, {total.prompt_tokens:,} prompt tokens, "
                 f"{total.completion_tokens:,} completion tokens. "
-                f"From the cache: {_count(cached.calls, 'call')}, {cached.tokens:,} tokens."
+                f"From the cache: {count(cached.calls, 'call')}, {cached.tokens:,} tokens."
             )
 
 
@@ -87,12 +87,12 @@ def dry_run(documents: Iterable[Document], settings: Settings, as_json: bool) ->
         print(json.dumps(cost))
     else:
         print(
-            f"{_count(cost['documents'], 'document')}: up to {_count(cost['calls'], 'call')}, with "
+            f"{count(cost['documents'], 'document')}: up to {count(cost['calls'], 'call')}, with "
             f"about {cost['prompt_tokens']:,} prompt tokens "
             f"and {cost['completion_tokens']:,} completion tokens."
         )
     say("Nothing was called. Pruning and the cache lower this; second attempts raise it.")
 
 
-def _count(number: int, noun: str) -> str:
+def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
