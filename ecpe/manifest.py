@@ -11,20 +11,27 @@ from ecpe.schema import Scope
 
 FORMAT_VERSION = 1
 FILE_NAME = "ecpe.json"
+ADAPTER = "adapter_model.safetensors"
+ADAPTER_CONFIG = "adapter_config.json"
+HEADS = "heads.safetensors"
+CHECKPOINT = "checkpoint.safetensors"
+PROMPTS = "prompts"
+FIRST_STAGE = "jud"  # inside a retriever's folder, the folder that it was trained from
 EMBEDDED = Path(__file__).parent / "models" / "conversation"
 
 
 class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
-    method: Literal["cascade"] = "cascade"
-    scorer: Literal["encoder"] = "encoder"
+    method: Literal["cascade", "gen", "sel", "jud", "jud-retriever"] = "cascade"
+    scorer: Literal["encoder", "language_model"] = "encoder"
     base_model: str
     labels: list[str]
     scope: Scope = Scope.LOCAL
-    threshold: float
+    threshold: float | None
     scripts: list[str]
     reads_prose: bool = False
     prompts_hash: str | None = None
+    first_stage_hash: str | None = None
     training: dict[str, Any] = {}
 
     @classmethod

@@ -66,3 +66,28 @@ def data_dir():
     if not path.is_dir():
         pytest.skip("the full corpora are absent; set ECPE_DATA_DIR to their folder")
     return path
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A tiny model, fine-tuned by the command once for each recipe that a test asks for."""
+    from tests.support import tiny
+
+    home = tmp_path_factory.mktemp("trained")
+    base, data = tiny.save_model(home / "base"), home / "train.jsonl"
+    data.write_text("".join(json.dumps(record) + "\n" for record in tiny.records(160, seed=1)))
+
+    def folder(method):
+        start = ["--base", base, "--prompts", "compact", "--rank", 8, "--learning-rate", 0.01]
+        if method == "retriever":
+            start = ["--jud", folder("jud"), "--learning-rate", 0.001]
+        if not (home / method).exists():
+            epochs = 1 if method == "retriever" else 3
+            recipe = [*start, "--epochs", epochs, "--batch-size", 2, "--dropout", 0]
+            command = ["train", method, data, "-o", home / method, *recipe]
+            done = CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False)
+            assert done.exit_code == 0, done.stderr
+        return home / method
+
+    folder.base, folder.data = base, data
+    return folder

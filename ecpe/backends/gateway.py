@@ -82,7 +82,12 @@ class Gateway:
 
     async def choose(self, questions: Sequence[Question]) -> list[Choice]:
         if isinstance(self.backend, Chooser):
-            choices = await self._choose_together(self.backend, questions)
+            size = getattr(self.backend, "questions_at_once", None) or len(questions) or 1
+            batches = await all_or_first_error(
+                self._choose_together(self.backend, questions[start : start + size])
+                for start in range(0, len(questions), size)
+            )
+            choices = [choice for batch in batches for choice in batch]
         else:
             choices = await all_or_first_error(map(self._choose_by_reply, questions))
         if not self._warned_of_bare_verdicts and any(

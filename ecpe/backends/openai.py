@@ -3,6 +3,7 @@
 import json
 import os
 import warnings
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import PureWindowsPath
@@ -83,10 +84,14 @@ class OpenAIBackend:
         return {"provider": profile.name, "window_setting": profile.window_setting, **dialect}
 
     async def generate(self, request: Request) -> Reply:
+        return await self._complete(request, {})
+
+    async def _complete(self, request: Request, essential: Mapping[str, Any]) -> Reply:
+        """`essential` fields are never given up to suit the server."""
         while True:
             dialect = self._dialect
             body = request_body(self._model, request, dialect)
-            outcome = await self._post(body)
+            outcome = await self._post({**body, **essential})
             if isinstance(outcome, Reply):
                 return outcome
             if reply := outcome.as_reply():
@@ -145,7 +150,7 @@ class OpenAIBackend:
                 "/models", cast_to=object, options={"timeout": _CONNECT_SECONDS}
             )
             cards = {card["id"]: card for card in listing["data"]}
-            card = cards.get(self._model) or next(iter(cards.values()), {})
+            card: dict[str, Any] = cards.get(self._model) or next(iter(cards.values()), {})
         except openai.APIConnectionError as error:
             if isinstance(stop := self._unreachable(error), RunStopped):
                 raise stop from None

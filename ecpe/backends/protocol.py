@@ -48,6 +48,16 @@ class Choice(BaseModel):
     probabilities: dict[str, float] | None = None
     reply: Reply = Reply(text="")
 
+    @classmethod
+    def weighed(
+        cls, answers: Sequence[str], masses: Sequence[float], prompt_tokens: int
+    ) -> "Choice":
+        """From each answer's share of the next token's probability."""
+        chances = {answer: mass / sum(masses) for answer, mass in zip(answers, masses, strict=True)}
+        answer = max(chances, key=chances.__getitem__)
+        reply = Reply(text=answer, prompt_tokens=prompt_tokens, completion_tokens=1)
+        return cls(answer=answer, probabilities=chances, reply=reply)
+
 
 @runtime_checkable
 class Backend(Protocol):
@@ -60,7 +70,10 @@ class Backend(Protocol):
 
 @runtime_checkable
 class Chooser(Protocol):
-    """A back end that scores a batch of questions itself, and so can share their prefixes."""
+    """A back end that scores a batch of questions itself, and so can share their prefixes.
+
+    An attribute `questions_at_once`, if it has one, limits the size of a batch.
+    """
 
     async def choose(self, questions: Sequence[Question]) -> list[Choice]: ...
 

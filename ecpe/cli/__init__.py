@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import ecpe
-from ecpe.cli import demos, evaluate, extract, methods, train
+from ecpe.cli import demos, evaluate, extract, methods, serve, train
 from ecpe.cli.messages import reported
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -31,6 +31,7 @@ def _about(
 app.command("extract")(reported(extract.extract))
 app.command("eval")(reported(evaluate.evaluate))
 app.command("train")(reported(train.train))
+app.command("serve")(reported(serve.serve))
 app.command("methods")(reported(methods.methods))
 app.command("graph")(reported(methods.graph))
 demos_app = typer.Typer(no_args_is_help=True, help="Few-shot demonstrations.")

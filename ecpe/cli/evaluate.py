@@ -1,10 +1,9 @@
 """`ecpe eval`."""
 
 import json
-import random
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from rich.console import Console
@@ -42,8 +41,8 @@ def evaluate(
     """Score a method on a benchmark or on your labelled file, beside the `self` baseline."""
     part = Split.DEV if split.startswith("val") else Split(split)
     examples = corpora.load(corpus, part, data_dir, fold)
-    settings = settings.model_copy(update={"labels": settings.labels or _labels(corpus, examples)})
-    examples = _sample(examples, limit)
+    labels = _labels(corpus, examples)
+    examples = corpora.sample(examples, limit)
     documents = [example.document for example in examples]
 
     from ecpe.cli import running
@@ -52,7 +51,8 @@ def evaluate(
 
     if dry_run:
         return running.dry_run(documents, settings, as_json)
-    session, counts, baseline, gold = Session(settings), PairCounts(), PairCounts(), iter(examples)
+    session = Session(settings, labels)
+    counts, baseline, gold = PairCounts(), PairCounts(), iter(examples)
     with run_folder(output, [Path(corpus)]) as folder:
 
         def take(result: Result) -> None:
@@ -64,7 +64,7 @@ def evaluate(
                 folder.add_gold(example)
 
         summary = running.run(session, documents, len(documents), take)
-        data = {
+        data: dict[str, Any] = {
             "corpus": corpus,
             "split": part.value if corpus in CORPORA else None,
             "fold": fold if corpus in CORPORA and CORPORA[corpus].folded else None,
@@ -93,9 +93,3 @@ def _labels(corpus: str, examples: list[Example]) -> tuple[str, ...] | None:
         return (NEUTRAL, *CORPORA[corpus].labels)
     used = {label for example in examples for label in example.emotions if label} - {NEUTRAL}
     return (NEUTRAL, *sorted(used)) if used else None
-
-
-def _sample(examples: list[Example], limit: int | None) -> list[Example]:
-    """A larger sample holds every smaller one, so raising --limit reuses the cache."""
-    shuffled = random.Random(0).sample(range(len(examples)), len(examples))
-    return [examples[k] for k in sorted(shuffled[:limit])]

@@ -1,56 +1,90 @@
 """`ecpe train`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from ecpe.cli.messages import advise, say
 from ecpe.cli.options import DataDir, Fold
 from ecpe.cli.progress import track
-from ecpe.errors import InputError, needs_extra
-from ecpe.manifest import FILE_NAME
+from ecpe.errors import needs_extra
+from ecpe.schema import Scope
 from ecpe.training.data import gather
-from ecpe.training.recipe import Recipe
+
+
+def _recipe(help: str, **limits: Any) -> Any:
+    return typer.Option(
+        help=help, rich_help_panel="Recipe (docs/training.md has the defaults)", **limits
+    )
 
 
 def train(
-    method: Annotated[Literal["cascade"], typer.Argument(help="The method to train.")],
+    method: Annotated[
+        Literal["cascade", "gen", "sel", "jud", "retriever"], typer.Argument(help="What to train.")
+    ],
     sources: Annotated[list[str], typer.Argument(help="Corpora and labelled JSONL files.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The model folder to write.")],
+    base: Annotated[
+        str | None,
+        typer.Option(help="Hub id or folder of a causal language model; for cascade, or a BERT."),
+    ] = None,
+    jud: Annotated[
+        Path | None, typer.Option(help="The folder that a retriever starts from.")
+    ] = None,
     data_dir: DataDir = None,
     fold: Fold = 1,
-    base: Annotated[str, typer.Option(help="A BERT or RoBERTa: hub id or folder.")] = Recipe.base,
-    layers: Annotated[int, typer.Option(min=1, help="Top layers to adapt.")] = Recipe.layers,
-    rank: Annotated[int, typer.Option(min=1, help="Of the LoRA adapter.")] = Recipe.rank,
-    epochs: Annotated[int, typer.Option(min=1)] = Recipe.epochs,
-    batch_size: Annotated[int, typer.Option(min=1, help="In documents.")] = Recipe.batch_size,
-    learning_rate: Annotated[float, typer.Option(min=0)] = Recipe.learning_rate,
-    seed: Annotated[int, typer.Option(min=0, max=2**32)] = Recipe.seed,
+    limit: Annotated[
+        int | None, typer.Option(min=1, help="Train on a sample of this many from each source.")
+    ] = None,
+    prompts: Annotated[str | None, _recipe("compact, or a folder of templates.")] = None,
+    scope: Annotated[Scope | None, _recipe("Where a cause may lie.")] = None,
+    layers: Annotated[int | None, _recipe("Top layers to adapt.", min=1)] = None,
+    rank: Annotated[int | None, _recipe("Of the LoRA adapter.", min=1, max=512)] = None,
+    dropout: Annotated[float | None, _recipe("Of the LoRA adapter.", min=0, max=0.9)] = None,
+    epochs: Annotated[int | None, _recipe("Passes over the data.", min=1)] = None,
+    batch_size: Annotated[int | None, _recipe("Documents a step.", min=1)] = None,
+    learning_rate: Annotated[float | None, _recipe("At its peak.", min=0)] = None,
+    mix: Annotated[
+        float | None, _recipe("A retriever's ordinary instances for each boundary one.", min=0)
+    ] = None,
+    seed: Annotated[int | None, _recipe("Of the weights and the order.", min=0, max=2**32)] = None,
     bf16: Annotated[
         bool, typer.Option("--bf16", help="Faster on a CPU with bfloat16 instructions.")
     ] = False,
 ) -> None:
     """Train a model folder, choosing its epoch and threshold on dev. Run again to resume."""
-    data = gather(sources, data_dir, fold)
     with needs_extra("local", "Training"):
-        from ecpe.training.cascade import CascadeTrainer
-        from ecpe.training.checkpoint import FILE_NAME as CHECKPOINT
-    if (output / FILE_NAME).exists() and not (output / CHECKPOINT).exists():
-        raise InputError(
-            f"{output} holds a finished model. Remove it, or choose another -o folder."
-        )
+        from ecpe.training.choice import check_output, choose_trainer
+        from ecpe.training.encoder import EncoderTrainer
+        from ecpe.training.loop import Watcher
+    check_output(output)
+    flags = {
+        "base": base,
+        "prompts": prompts,
+        "scope": scope,
+        "layers": layers,
+        "rank": rank,
+        "dropout": dropout,
+        "epochs": epochs,
+        "batch_size": batch_size,
+        "learning_rate": learning_rate,
+        "mix": mix,
+        "seed": seed,
+        "bf16": bf16,
+    }
+    trainer, recipe = choose_trainer(method, flags, jud)
+    labelled = method not in ("jud", "retriever")
+    data = gather(sources, data_dir, fold, limit, trainer is EncoderTrainer, labelled)
     for source, counts in data.counts.items():
         say(
             f"{source}: {counts['documents']:,} documents for training and "
             f"{counts['dev_documents']:,} for dev; {counts['dropped_as_held_out']:,} left out "
             "because they also stand in dev or test."
         )
-    recipe = Recipe(base, layers, rank, epochs, batch_size, learning_rate, seed, bf16)
     try:
-        manifest = CascadeTrainer(data, recipe, output).train(track, say)
+        manifest = trainer(data, recipe, output, Watcher(track, say)).train()
     except KeyboardInterrupt as stop:
         advise(stop, "The same command resumes from the last checkpoint.")
         raise
-    epoch = manifest.training["chosen_epoch"]
-    say(f"Kept epoch {epoch}, with threshold {manifest.threshold:.2f}. Use it: --model hf:{output}")
+    say(f"Kept epoch {manifest.training['chosen_epoch']}. Use it: --model hf:{output}")

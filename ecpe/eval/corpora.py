@@ -1,5 +1,6 @@
 """The benchmark corpora and the user's labelled files, by split."""
 
+import random
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
@@ -102,3 +103,9 @@ def held_out(name: str, data_dir: Path | None, fold: int = 1) -> list[Example]:
     """A corpus's dev and test documents. The user's own file has none."""
     splits = CORPORA[name].files if name in CORPORA else ()
     return [e for s in splits if s is not Split.TRAIN for e in load(name, s, data_dir, fold)]
+
+
+def sample(examples: list[Example], limit: int | None) -> list[Example]:
+    """A larger sample holds every smaller one, so raising --limit reuses the cache."""
+    shuffled = random.Random(0).sample(range(len(examples)), len(examples))
+    return [examples[k] for k in sorted(shuffled[:limit])]

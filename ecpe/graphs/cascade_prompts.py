@@ -8,6 +8,8 @@ from ecpe.graphs.context import Context, assistant
 from ecpe.graphs.selections import shown_selections
 from ecpe.schema import Document
 
+_CAUSE = "cascade/cause", "cascade/cause_lead"
+
 
 class PromptedScorer:
     def __init__(self, document: Document, context: Context) -> None:
@@ -21,8 +23,8 @@ class PromptedScorer:
             if shown.cause_ids:
                 candidates = context.scope.candidates(demo)[target]
                 j = min(candidates, key=lambda j: (j in shown.cause_ids) == (k % 4 == 2))
-                self._opening.append(page.user("cascade/cause", target=target, candidate=j))
-                self._opening.append(assistant(YES if j in shown.cause_ids else NO))
+                answer = YES if j in shown.cause_ids else NO
+                self._opening += page.answered(*_CAUSE, answer, target=target, candidate=j)
 
     async def emotions(self, targets: Sequence[int]) -> list[Choice]:
         return await self._choose("emotions", self.emotion_questions(targets))
@@ -37,8 +39,8 @@ class PromptedScorer:
 
     def cause_questions(self, keys: Iterable[tuple[int, int]]) -> Iterator[Question]:
         for target, candidate in keys:
-            asked = self._page.user("cascade/cause", target=target, candidate=candidate)
-            yield Question([*self._opening, asked], (YES, NO))
+            asked = self._page.asking(*_CAUSE, target=target, candidate=candidate)
+            yield Question([*self._opening, *asked], (YES, NO))
 
     async def _choose(self, step: str, questions: Iterable[Question]) -> list[Choice]:
         return await choose(self._context, self._page, step, list(questions), self._context.model)

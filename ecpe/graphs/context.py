@@ -43,6 +43,7 @@ class Context:
     labels: Sequence[str] = LABELS
     scope: Scope = Scope.LOCAL
     threshold: float = 0.5
+    retriever_threshold: float | None = None  # where the retriever has one of its own
     targets: range | None = None  # in a window of a long document, the units to answer for
     without: str | None = None
     temperature: float = 0.0
@@ -87,6 +88,14 @@ class Page:
 
     def user(self, template: str, **slots: Any) -> Message:
         return Message(role="user", content=self.text(template, **slots))
+
+    def asking(self, template: str, lead: str, **slots: Any) -> list[Message]:
+        """A question, and the first words of its reply if the `lead` template gives any."""
+        words = self.text(lead, **slots)
+        return [self.user(template, **slots), *([assistant(words)] if words else [])]
+
+    def answered(self, template: str, lead: str, answer: str, **slots: Any) -> list[Message]:
+        return [self.user(template, **slots), assistant(self.text(lead, **slots) + answer)]
 
 
 def assistant(text: str) -> Message:

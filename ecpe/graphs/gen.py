@@ -1,6 +1,6 @@
 """Generation: one call writes the emotion and the causes of every unit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
@@ -10,7 +10,6 @@ from ecpe.graphs.asking import ask
 from ecpe.graphs.context import Context, Input, Output, PlannedCall, assistant
 from ecpe.graphs.replies import ListForm
 from ecpe.graphs.selections import Selection, as_output, worked_selections
-from ecpe.prompts.demos import Demonstration
 from ecpe.schema import Document
 
 SELECTIONS = ListForm("utterances", Selection)
@@ -47,9 +46,10 @@ def messages(document: Document, context: Context) -> list[Message]:
     page = context.page(document)
     chat = [page.system("gen/system")]
     for demo in context.demonstrations:
-        chat += [context.page(demo).user("gen/question"), assistant(answer(demo, context))]
+        worked = answer(worked_selections(demo, context))
+        chat += [context.page(demo).user("gen/question"), assistant(worked)]
     return [*chat, page.user("gen/question")]
 
 
-def answer(demo: Demonstration, context: Context) -> str:
-    return SELECTIONS.write(list(worked_selections(demo, context)), bare=True)
+def answer(selections: Iterable[Selection]) -> str:
+    return SELECTIONS.write(list(selections), bare=True)

@@ -8,11 +8,12 @@ from langgraph.runtime import Runtime
 from ecpe.backends.gateway import Gateway
 from ecpe.backends.protocol import Choice, Message, Question
 from ecpe.graphs.asking import NO, YES, chance_of_yes, choose
-from ecpe.graphs.context import Context, Input, Output, PlannedCall, assistant
+from ecpe.graphs.context import Context, Input, Output, PlannedCall
 from ecpe.graphs.selections import shown_selections
 from ecpe.schema import Document, Pair
 
 Key = tuple[int, int]
+_ASKED = "jud/question", "jud/lead"
 
 
 class State(Input, Output, total=False):
@@ -53,10 +54,10 @@ def questions(keys: Iterable[Key], document: Document, context: Context) -> Iter
     for demo, shown in shown_selections(context):
         target = shown.utterance_id
         candidate = next(iter(shown.cause_ids), target)
-        opening.append(context.page(demo).user("jud/question", target=target, candidate=candidate))
-        opening.append(assistant(YES if shown.cause_ids else NO))
+        answer = YES if shown.cause_ids else NO
+        opening += context.page(demo).answered(*_ASKED, answer, target=target, candidate=candidate)
     for i, j in keys:
-        yield Question([*opening, page.user("jud/question", target=i, candidate=j)], (YES, NO))
+        yield Question([*opening, *page.asking(*_ASKED, target=i, candidate=j)], (YES, NO))
 
 
 async def verdicts_on(

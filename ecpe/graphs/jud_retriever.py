@@ -38,16 +38,18 @@ async def reexamine(state: State, runtime: Runtime[Context]) -> Output:
     document, context = state["document"], runtime.context
     keys = state["boundary"]
     verdicts = await jud.verdicts_on(keys, document, context, "reexamine", context.retriever)
-    added = [
-        jud.scored_pair(k, v) for k, v in verdicts.items() if jud.accepts(v, context.threshold)
-    ]
+    own = context.retriever_threshold
+    threshold = context.threshold if own is None else own
+    added = [jud.scored_pair(k, v) for k, v in verdicts.items() if jud.accepts(v, threshold)]
     return {"pairs": state["pairs"] + added}
 
 
 builder = StateGraph(State, input_schema=Input, output_schema=Output, context_schema=Context)
-builder.add_sequence([judge, decide, pick_boundary_candidates])
+builder.add_sequence([judge, decide])
+builder.add_node(pick_boundary_candidates)
 builder.add_node(reexamine)
 builder.add_edge(START, "judge")
+builder.add_edge("decide", "pick_boundary_candidates")
 builder.add_conditional_edges("pick_boundary_candidates", any_to_reexamine)
 builder.set_finish_point("reexamine")
 graph = builder.compile(name="jud-retriever")

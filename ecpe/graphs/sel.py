@@ -79,8 +79,9 @@ def plan(document: Document, context: Context) -> Iterator[PlannedCall]:
 
 
 def answer(page: Page, document: Document, selection: Selection) -> str:
-    text = inert(document.unit(selection.utterance_id).text)
-    return page.text("sel/answer", text=text, emotion=selection.emotion, causes=selection.cause_ids)
+    target, emotion, causes = selection.utterance_id, selection.emotion, selection.cause_ids
+    text = inert(document.unit(target).text)
+    return page.text("sel/answer", target=target, text=text, emotion=emotion, causes=causes)
 
 
 def read_answer(reply: str, target: int) -> Selection:

@@ -1,5 +1,7 @@
 """The cascade's network: an encoder that reads a document once, and two heads over its turns."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -48,7 +50,7 @@ class CascadeNetwork(nn.Module):
         self, base: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, labels: int, frozen: int
     ) -> None:
         super().__init__()
-        self.base = base
+        self.base: Any = base
         self.tokenizer = tokenizer
         self.frozen = frozen
         self.heads = Heads(base.config.hidden_size, labels)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ecpe.errors import InputError
-from ecpe.runs.settings import ONLY_FOR_LANGUAGE_MODELS, Settings, is_language_model
+from ecpe.runs.settings import EMBEDDED, ONLY_FOR_LANGUAGE_MODELS, Settings, manifest_of
 
 FORMAT_VERSION = 1
 CONFIG = Path("ecpe.toml")
@@ -21,7 +21,7 @@ def settings_from(flags: Mapping[str, Any]) -> Settings:
     chosen = (file | given).get("model")
     named = models.get(chosen, {})
     values = file | named | given | ({"model": named["model"]} if named else {})
-    if "model" in given and not is_language_model(values["model"]):
+    if "model" in given and (manifest_of(values["model"]) or values["model"] == EMBEDDED):
         for name in {"method", *ONLY_FOR_LANGUAGE_MODELS} - given.keys() - named.keys():
             values.pop(name, None)  # these were meant for the file's own model
     if values.get("method") != "jud-retriever" and "retriever" not in given:

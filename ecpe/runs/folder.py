@@ -12,7 +12,6 @@ from typing import Any, TextIO
 
 import ecpe
 from ecpe.errors import InputError
-from ecpe.prompts.loader import prompts_hash
 from ecpe.runs.output import replacing
 from ecpe.runs.session import Session
 from ecpe.schema import Example, Result
@@ -51,7 +50,7 @@ class RunFolder:
             "format_version": FORMAT_VERSION,
             "ecpe_version": ecpe.__version__,
             "settings": session.effective_settings(),
-            "prompts_hash": prompts_hash(),
+            "prompts_hash": session.templates.hash,
             "demos_hash": hashlib.sha256(demos.read_bytes()).hexdigest() if demos else None,
             "data_hash": self._data.hexdigest(),
             "usage": asdict(session.usage),

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from langsmith import tracing_context
 
@@ -97,7 +97,7 @@ class Job:
                 output = await self.method.graph.ainvoke(
                     {"document": window.document}, {"recursion_limit": _MOST_STEPS}, context=context
                 )
-            return window.in_whole(Output(**output or {}))
+            return window.in_whole(cast(Output, output or {}))
         except ContextOverflow as error:
             if len(window.targets) == 1:
                 raise DocumentFailed(

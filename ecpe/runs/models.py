@@ -1,23 +1,63 @@
-"""From `--model` to something that runs."""
+"""From `--model` and `--retriever` to something that runs."""
 
 import warnings
-from functools import lru_cache
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING
 
 from langchain_core.language_models import BaseChatModel
 
 from ecpe.backends.langchain import LangChainBackend
 from ecpe.backends.protocol import Backend
-from ecpe.errors import EcpeWarning, InputError, needs_extra
-from ecpe.manifest import EMBEDDED, Manifest
-from ecpe.runs.settings import Settings
+from ecpe.errors import EcpeWarning, InputError
+from ecpe.runs.local import local_backends, stamp, trained_here
+from ecpe.runs.serving import trained_on_server
+from ecpe.runs.settings import Settings, is_served, local_path
+from ecpe.runs.trained import Resolved, Trained, resolve
 
 if TYPE_CHECKING:
-    from ecpe.networks.reader import Encoder
+    from ecpe.backends.vllm import VllmBackend
 
 
-def backend_for(model: object, settings: Settings) -> Backend:
+def resolved_here(settings: Settings) -> Resolved:
+    if settings.method == "self":  # it needs no model, whatever ecpe.toml names
+        return Resolved(settings, {})
+    return resolve(settings, partial(trained_here, settings=settings))
+
+
+async def resolved_by_server(settings: Settings) -> Resolved:
+    """vLLM says which folder each of its adapters came from."""
+    server = _vllm(settings.model, settings)
+    try:
+        await server.open()
+    finally:
+        await server.close()
+
+    def find(model: object) -> Trained | None:
+        if not is_served(model):
+            return trained_here(model, settings)
+        card = server.cards.get(str(model).removeprefix("vllm:"), {})
+        return trained_on_server(card, has_method=settings.method is not None)
+
+    return resolve(settings, find)
+
+
+def backends_for(resolved: Resolved) -> dict[str, Backend]:
+    """By role."""
+    settings = resolved.settings
+    if settings.method == "self" or not settings.uses_language_model:
+        return {}
+    models = {
+        role: m for role in ("model", "retriever") if (m := getattr(settings, role)) is not None
+    }
+    local = local_backends({role: model for role, model in models.items() if local_path(model)})
+    backends = {role: local.get(role) or _remote(m, settings) for role, m in models.items()}
+    for role, folder in resolved.folders.items():
+        if is_served(models[role]):
+            backends[role].name += f" ({stamp(folder.path)})"
+    return backends
+
+
+def _remote(model: object, settings: Settings) -> Backend:
     if isinstance(model, BaseChatModel):
         if settings.effective_temperature:
             warnings.warn("A LangChain object keeps its own temperature.", EcpeWarning, 1)
@@ -36,28 +76,18 @@ def backend_for(model: object, settings: Settings) -> Backend:
         return OpenAIBackend(
             name, settings.base_url, settings.provider, settings.api_key_env, settings.timeout
         )
+    if is_served(model):
+        return _vllm(model, settings)
     if kind == "langchain":
         return LangChainBackend.named(name, settings.base_url, settings.timeout)
     raise InputError(
-        f"Unknown model {model!r}. Write openai:NAME for any OpenAI-compatible server (vLLM too), "
-        "langchain:PROVIDER:NAME, or hf:FOLDER for a folder made by `ecpe train`."
+        f"Unknown model {model!r}. Write openai:NAME for any OpenAI-compatible server, vllm:NAME, "
+        "langchain:PROVIDER:NAME, or hf: and then a folder or a hub id."
     )
 
 
-def model_folder(model: str | None) -> Path:
-    return Path(model.removeprefix("hf:")).expanduser() if model else EMBEDDED
+def _vllm(model: str, settings: Settings) -> "VllmBackend":
+    from ecpe.backends.vllm import VllmBackend
 
-
-def encoder_in(folder: Path, manifest: Manifest) -> "Encoder":
-    """Loaded once for many calls of `extract`, and again if the folder is trained anew."""
-    changed = max(path.stat().st_mtime_ns for path in folder.iterdir())
-    return _encoder(folder.resolve(), manifest.model_dump_json(), changed)
-
-
-@lru_cache(maxsize=1)
-def _encoder(folder: Path, manifest: str, changed: int) -> "Encoder":
-    with needs_extra(
-        "local", "The embedded model" if folder == EMBEDDED.resolve() else str(folder)
-    ):
-        from ecpe.networks.reader import Encoder
-    return Encoder(folder, Manifest.model_validate_json(manifest))
+    name = model.removeprefix("vllm:")
+    return VllmBackend(name, settings.base_url, settings.api_key_env, settings.timeout)

@@ -3,7 +3,7 @@
 import asyncio
 import warnings
 from collections import deque
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from typing import Any, Self
@@ -18,9 +18,12 @@ from ecpe.graphs.registry import METHODS
 from ecpe.manifest import Manifest
 from ecpe.prompts import demos
 from ecpe.prompts.loader import Prompts, language_of
+from ecpe.prompts.sets import PromptSet
 from ecpe.runs.job import Job, Outcome
-from ecpe.runs.models import backend_for, encoder_in, model_folder
-from ecpe.runs.settings import EMBEDDED, Settings
+from ecpe.runs.local import encoder_in
+from ecpe.runs.models import backends_for, resolved_by_server, resolved_here
+from ecpe.runs.settings import EMBEDDED, LOCAL_CONCURRENCY, Settings, is_served, local_path
+from ecpe.runs.trained import Resolved
 from ecpe.schema import Document, Result, Scope
 from ecpe.scripts import scripts_of
 
@@ -34,31 +37,38 @@ _OUTAGE = 10
 class Session:
     """Entering it opens the cache and the models. Until then it can only plan."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, labels: Sequence[str] | None = None) -> None:
+        """`labels` are those to use if neither the settings nor the model's folder name any."""
         self.settings = settings
         self.usage = Usage()
-        self._traffic = Traffic(
-            settings.concurrency, settings.requests_per_minute, settings.max_calls, settings.retries
-        )
-        self._gateways: dict[str, Gateway] = {}
-        self._manifest: Manifest | None = None
-        if settings.method == "self":
-            pass  # it needs no model, whatever ecpe.toml names
-        elif settings.uses_language_model:
-            for role in ("model", "retriever"):
-                if (model := getattr(settings, role)) is not None:
-                    backend = backend_for(model, settings)
-                    self._gateways[role] = Gateway(backend, self._traffic, self.usage)
-        else:
-            self._manifest = Manifest.read(model_folder(settings.model))
+        self._labels = labels or LABELS
         self._demos = demos.DemoFile.read(settings.demos).demonstrations if settings.demos else None
         self._window = settings.context_window
-        self._context = self._shared_context()
         self._failed_in_a_row = 0
         self._methods_used: set[str] = set()
         self._tasks: deque[asyncio.Task[Outcome]] = deque()
+        self._asks_server = is_served(settings.model) and settings.method != "self"
+        if not self._asks_server:
+            self._configure(resolved_here(settings))
+
+    def _configure(self, resolved: Resolved) -> None:
+        self.settings, self._folders = settings, _ = resolved
+        settings.warn_of_ignored()
+        self.templates = PromptSet(settings.prompts)
+        batches = local_path(settings.model) and "concurrency" not in settings.model_fields_set
+        self._width = LOCAL_CONCURRENCY if batches else settings.concurrency
+        self._traffic = Traffic(
+            self._width, settings.requests_per_minute, settings.max_calls, settings.retries
+        )
+        self._gateways = {
+            role: Gateway(backend, self._traffic, self.usage)
+            for role, backend in backends_for(resolved).items()
+        }
+        self._context = self._shared_context()
 
     async def __aenter__(self) -> Self:
+        if self._asks_server:
+            self._configure(await resolved_by_server(self.settings))
         async with AsyncExitStack() as stack:
             cache = ReplyCache(default_path()) if self.settings.cache and self._gateways else None
             if cache:
@@ -70,9 +80,8 @@ class Session:
                     stack.push_async_callback(gateway.backend.close)
                     windows.append(await gateway.backend.open())
             self._window = self._window or min(filter(None, windows), default=None)
-            if self._manifest:
-                folder = model_folder(self.settings.model)
-                encoder = await asyncio.to_thread(encoder_in, folder, self._manifest)
+            if self._folders and not self._gateways:
+                encoder = await asyncio.to_thread(encoder_in, self._folders["model"])
                 self._context = replace(self._context, encoder=encoder)
             self._opened = stack.pop_all()
         return self
@@ -90,7 +99,7 @@ class Session:
 
     async def results(self, documents: Iterable[Document]) -> AsyncIterator[Result]:
         """In input order. Only a bounded number of documents is ever in memory."""
-        width = self.settings.concurrency if self._gateways else 1
+        width = self._width if self._gateways else 1
         # No more than there are slots, so that a chain's next step finds its prefix still cached.
         at_work = asyncio.Semaphore(width)
         tasks = self._tasks
@@ -108,15 +117,17 @@ class Session:
         default = "sel" if document.is_conversation else "decc"
         method = METHODS[settings.method or (default if self._gateways else "cascade")]
         self._methods_used.add(method.name)
-        if self._manifest:
-            _warn_if_unfamiliar(document, self._manifest)
-        elif self._gateways:
+        if self._folders:
+            _warn_if_unfamiliar(document, self._folders["model"].manifest)
+        if self._gateways:
             language = settings.language or language_of(document)
             pool = self._demos
             if pool is None:
                 pool = list(demos.shipped(language, document.is_conversation))
             shown = demos.pick(pool, settings.shots, document) if settings.shots else []
-            context = replace(context, prompts=Prompts(language), demonstrations=shown)
+            context = replace(
+                context, prompts=Prompts(language, self.templates), demonstrations=shown
+            )
         return Job(document, method, context, settings.samples, self._window)
 
     def effective_settings(self) -> dict[str, Any]:
@@ -124,10 +135,12 @@ class Session:
         context = self._context
         described = self.settings.model_dump(mode="json", exclude={"model", "retriever"}) | {
             "method": "+".join(sorted(self._methods_used)) or self.settings.method,
-            "model": (self.settings.model or EMBEDDED) if self._manifest else None,
+            "model": (self.settings.model or EMBEDDED) if self._folders else None,
             "base_url": None,  # part of the model's name, where it has been checked for secrets
             "scope": context.scope.value,
             "threshold": context.threshold,
+            "retriever_threshold": context.retriever_threshold,
+            "concurrency": self._width,
             "labels": list(context.labels),
             "temperature": context.temperature,
             "context_window": self._window,
@@ -146,14 +159,15 @@ class Session:
         return result
 
     def _shared_context(self) -> Context:
-        settings, manifest = self.settings, self._manifest
-        threshold = manifest.threshold if manifest else 0.5
+        settings, first, second = self.settings, *map(self._folders.get, ("model", "retriever"))
+        labels = settings.labels if self._gateways else None
         return Context(
             model=self._gateways.get("model"),
             retriever=self._gateways.get("retriever"),
-            labels=manifest.labels if manifest else settings.labels or LABELS,
-            scope=settings.scope or (manifest.scope if manifest else Scope.LOCAL),
-            threshold=threshold if settings.threshold is None else settings.threshold,
+            labels=labels or (first.manifest.labels if first else self._labels),
+            scope=settings.scope or Scope.LOCAL,
+            threshold=0.5 if settings.threshold is None else settings.threshold,
+            retriever_threshold=second.manifest.threshold if second else None,
             without=settings.without,
             temperature=settings.effective_temperature,
             presence_penalty=settings.presence_penalty or 0.0,

@@ -1,6 +1,7 @@
 """A run's settings: the command's flags, the API's keywords and the keys of `ecpe.toml`."""
 
 import difflib
+import re
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,16 +11,35 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from ecpe.errors import EcpeWarning, InputError, first_problem
 from ecpe.graphs.registry import METHODS, method_named
+from ecpe.manifest import FILE_NAME, Manifest
 from ecpe.schema import NEUTRAL, Scope
 
 _PAPER = {"temperature": 0.7, "presence_penalty": 0.3, "scope": Scope.FULL}
-ONLY_FOR_LANGUAGE_MODELS = ("base_url", "provider", "shots", "demos", "preset")
+ONLY_FOR_LANGUAGE_MODELS = ("base_url", "provider", "shots", "demos", "preset", "prompts")
+_KIND = re.compile("(openai|vllm|langchain|hf):")
 _LABELLING = (None, "gen", "sel", "cascade")
 EMBEDDED = "embedded"
+LOCAL_CONCURRENCY = 32  # for `hf:`, where it is the size of a batch
+
+
+def local_path(model: object) -> Path | None:
+    """What follows `hf:`, which may turn out to be a hub id."""
+    is_local = isinstance(model, str) and model.startswith("hf:") and model != "hf:"
+    return Path(str(model).removeprefix("hf:")).expanduser() if is_local else None
+
+
+def is_served(model: object) -> bool:
+    return isinstance(model, str) and model.startswith("vllm:") and model != "vllm:"
+
+
+def manifest_of(model: object) -> Manifest | None:
+    path = local_path(model)
+    return Manifest.read(path) if path and (path / FILE_NAME).exists() else None
 
 
 def is_language_model(model: object) -> bool:
-    return model not in (None, EMBEDDED) and not str(model).startswith("hf:")
+    manifest = manifest_of(model)
+    return manifest.scorer != "encoder" if manifest else model not in (None, EMBEDDED)
 
 
 def _flag(name: str) -> str:
@@ -50,6 +70,9 @@ class Settings(BaseModel):
     language: Literal["en", "zh"] | None = _setting(
         "Method", "Of the prompts. Default: chosen from each text."
     )
+    prompts: str | None = _setting(
+        "Method", "A folder of templates that replace ours, or compact for the set for fine-tuning."
+    )
     labels: tuple[str, ...] | None = _setting(
         "Method", "Emotion labels for gen, sel and the prompted cascade, separated by commas."
     )
@@ -63,10 +86,10 @@ class Settings(BaseModel):
 
     model: Any = _setting(
         "Model",
-        "openai:NAME, langchain:PROVIDER:NAME, hf:FOLDER from `ecpe train`, or a name from "
+        "openai:NAME, vllm:NAME, hf:FOLDER, hf:HUB_ID, langchain:PROVIDER:NAME, or a name from "
         "ecpe.toml. Default: embedded.",
     )
-    retriever: Any = _setting("Model", "The second model of jud-retriever.")
+    retriever: Any = _setting("Model", "The second model of jud-retriever, or its folder.")
     base_url: str | None = _setting("Model", "The server's address, usually ending in /v1.")
     provider: str | None = _setting(
         "Model",
@@ -83,7 +106,9 @@ class Settings(BaseModel):
         "Model", "In tokens. Default: what the server says.", ge=1
     )
 
-    concurrency: int = _setting("Run", "Calls in flight at once.", 8, ge=1, le=1000)
+    concurrency: int = _setting(
+        "Run", f"Calls in flight at once; for hf:, {LOCAL_CONCURRENCY}.", 8, ge=1, le=1000
+    )
     requests_per_minute: float | None = _setting("Run", "Space the calls out to this rate.", gt=0)
     max_calls: int | None = _setting("Run", "Stop, resumably, after this many calls.", ge=0)
     retries: int = _setting("Run", "Further attempts at a call after a passing error.", 6, ge=0)
@@ -102,15 +127,22 @@ class Settings(BaseModel):
             del given["model"]
         if given.get("preset") == "paper":
             given = _PAPER | given
+        model, second = given.get("model"), given.get("retriever")
+        if (
+            isinstance(second, str)
+            and not _KIND.match(second)
+            and (kind := _KIND.match(str(model)))
+        ):
+            given["retriever"] = kind[0] + second
         try:
-            settings = cls.model_validate(given)
+            return cls.model_validate(given)
         except ValidationError as error:
             raise InputError(f"{where}{first_problem(error)}.") from None
-        for name in settings._without_effect():
-            warnings.warn(
-                f"{_flag(name)} has no effect with this method and model.", EcpeWarning, 1
-            )
-        return settings
+
+    @field_validator("prompts", mode="before")
+    @classmethod
+    def _path_as_text(cls, prompts: Any) -> Any:
+        return str(prompts.absolute()) if isinstance(prompts, Path) else prompts
 
     @field_validator("labels", mode="before")
     @classmethod
@@ -136,8 +168,6 @@ class Settings(BaseModel):
                     raise ValueError(
                         f"{_flag(name)} is for a language model. Add --model openai:NAME"
                     )
-        if (self.method == "jud-retriever") != (self.retriever is not None):
-            raise ValueError("--method jud-retriever and --retriever MODEL go together")
         if self.without and self.method != "decc":
             raise ValueError("--without leaves out a step of DECC. Add --method decc")
         if self.demos and not self.shots:
@@ -157,8 +187,8 @@ class Settings(BaseModel):
             return self.temperature
         return 0.7 if self.samples > 1 else 0.0
 
-    def _without_effect(self) -> list[str]:
-        """Given, but ignored. Not refused, because one ecpe.toml may serve several methods."""
+    def warn_of_ignored(self) -> None:
+        """They are not refused, because one ecpe.toml may serve several methods."""
         unscored = self.method == "self" or (self._writes and self.samples == 1)
         ignored = {
             "temperature": not self._writes,
@@ -166,7 +196,10 @@ class Settings(BaseModel):
             "threshold": unscored,
             "labels": not self.uses_language_model or self.method not in _LABELLING,
         }
-        return [name for name, unused in ignored.items() if unused and getattr(self, name)]
+        for name in ignored:
+            if ignored[name] and getattr(self, name):
+                problem = f"{_flag(name)} has no effect with this method and model."
+                warnings.warn(problem, EcpeWarning, 1)
 
     @property
     def _writes(self) -> bool:

@@ -4,10 +4,14 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from ecpe.eval.metrics import PairCounts
-from ecpe.schema import Example
+from ecpe.schema import Example, Result
 
 _STEPS = 100
 _SMOOTHING = 5
+
+
+def scores_of(result: Result) -> dict[tuple[int, int], float]:
+    return {pair.key: pair.score for pair in result.candidates if pair.score is not None}
 
 
 def best_threshold(

@@ -11,14 +11,14 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from ecpe.errors import InputError
+from ecpe.manifest import CHECKPOINT
 
 FORMAT_VERSION = "1"
-FILE_NAME = "checkpoint.safetensors"
 
 
 class Checkpoint:
     def __init__(self, folder: Path, fingerprint: str) -> None:
-        self.path = folder / FILE_NAME
+        self.path = folder / CHECKPOINT
         self._identity = {"format_version": FORMAT_VERSION, "fingerprint": fingerprint}
 
     def save(

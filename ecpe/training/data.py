@@ -24,19 +24,27 @@ class TrainingData:
     counts: dict[str, dict[str, int]]
 
 
-def gather(sources: Sequence[str], data_dir: Path | None, fold: int = 1) -> TrainingData:
+def gather(
+    sources: Sequence[str],
+    data_dir: Path | None,
+    fold: int = 1,
+    limit: int | None = None,
+    calm_runs: bool = True,
+    needs_labels: bool = True,
+) -> TrainingData:
     """Pool the sources' training splits, less what stands in any of their dev or test splits."""
-    splits = {source: _train_and_dev(source, data_dir, fold) for source in sources}
+    splits = {source: _train_and_dev(source, data_dir, fold, needs_labels) for source in sources}
     dev = [example for _, examples in splits.values() for example in examples]
     held_out = dev + [e for source in sources for e in corpora.held_out(source, data_dir, fold)]
     train, counts = [], {}
     for source, (offered, own_dev) in splits.items():
-        kept = without_overlap(offered, held_out)
-        calm = [run for example in kept for run in _calm_runs(example)]
+        fresh = without_overlap(offered, held_out)
+        kept = corpora.sample(fresh, limit)
+        calm = [run for example in kept if calm_runs for run in _calm_runs(example)]
         train += kept + calm
         counts[Path(source).name] = {
             "documents": len(kept),
-            "dropped_as_held_out": len(offered) - len(kept),
+            "dropped_as_held_out": len(offered) - len(fresh),
             "calm_runs": len(calm),
             "dev_documents": len(own_dev),
         }
@@ -54,11 +62,11 @@ def gather(sources: Sequence[str], data_dir: Path | None, fold: int = 1) -> Trai
 
 
 def _train_and_dev(
-    source: str, data_dir: Path | None, fold: int
+    source: str, data_dir: Path | None, fold: int, needs_labels: bool
 ) -> tuple[list[Example], list[Example]]:
     train = corpora.load(source, Split.TRAIN, data_dir, fold)
     for example in train:
-        if None in example.emotions:
+        if needs_labels and None in example.emotions:
             raise InputError(
                 f"{source}: in document {example.document.id!r}, unit "
                 f'{example.emotions.index(None) + 1} has a cause but no "emotion". Add its label.'

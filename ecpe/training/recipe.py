@@ -1,15 +1,41 @@
-"""The settings of a training run."""
+"""The settings of a training run, and each method's defaults."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from ecpe.schema import Scope
 
 
 @dataclass(frozen=True)
 class Recipe:
-    base: str = "FacebookAI/roberta-base"
-    layers: int = 8  # how many of the top layers get an adapter
-    rank: int = 32
-    epochs: int = 4
-    batch_size: int = 8
-    learning_rate: float = 3e-4
+    method: str
+    base: str
+    rank: int
+    epochs: int
+    learning_rate: float
+    dropout: float = 0.0
+    layers: int | None = None  # how many of the top layers get an adapter; None is all
+    batch_size: int = 8  # in documents
+    scope: Scope = Scope.LOCAL
+    prompts: str | None = None
+    mix: float | None = None  # the retriever's ordinary instances for each boundary one
     seed: int = 13
     bf16: bool = False
+
+    def described(self) -> dict[str, Any]:
+        """Less the path of the prompts, which are copied into the model folder."""
+        return {k: v for k, v in asdict(self).items() if v is not None and k != "prompts"}
+
+
+ENCODER = Recipe("cascade", "FacebookAI/roberta-base", 32, 4, 3e-4, layers=8)
+
+# The Gen/Sel/Jud paper's settings. Alpha is always twice the rank.
+_WRITER = Recipe("gen", "meta-llama/Llama-3.1-8B-Instruct", 8, 6, 5e-5)
+_JUDGE = replace(_WRITER, method="jud", rank=16, epochs=2, dropout=0.05)
+LANGUAGE_MODEL = {
+    "gen": _WRITER,
+    "sel": replace(_WRITER, method="sel"),
+    "jud": _JUDGE,
+    "retriever": replace(_JUDGE, method="retriever", mix=1.0),
+    "cascade": replace(_JUDGE, method="cascade"),
+}

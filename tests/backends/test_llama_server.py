@@ -51,7 +51,7 @@ def steps(result):
 
 
 def test_decc_runs_through_all_its_nodes(llama):
-    [result] = ecpe.extract(CHAT, method="decc", shots=1, **llama)
+    [result] = ecpe.extract(CHAT, method="decc", shots=2, **llama)
     assert (result.error, steps(result)) == (None, ["recognise", "locate", "analyse", "summarise"])
 
 

@@ -1,0 +1,1 @@
+"""Causal language models run in this process, by transformers."""

@@ -1,0 +1,112 @@
+"""`hf:`. Requests that arrive together are decoded together."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from ecpe.backends.protocol import Choice, Question, Reply, Request
+from ecpe.errors import RunStopped
+
+if TYPE_CHECKING:
+    from ecpe.backends.hf.chat import Ids
+    from ecpe.backends.hf.model import LanguageModel
+
+T = TypeVar("T")
+
+# One thread for all of it: the caller's loop stays free, and torch keeps a single thread pool.
+_worker = ThreadPoolExecutor(1, "ecpe-model")
+_GATHERING_SECONDS = 0.02
+_TOKENS_A_BATCH = 32_768  # prompts and replies, padded: this bounds the key-value cache
+
+
+class _Waiting(NamedTuple):
+    prompt: "Ids"
+    request: Request
+    reply: asyncio.Future[Reply]
+
+
+class TransformersBackend:
+    def __init__(
+        self, name: str, load: Callable[[], "LanguageModel"], adapter: Path | None = None
+    ) -> None:
+        self.name = name
+        self._load, self._adapter = load, adapter
+        self._waiting: list[_Waiting] = []
+        self._writer: asyncio.Task[None] | None = None
+
+    async def open(self) -> int | None:
+        self._model = await _in_worker(self._load)
+        self.name += f" [{self._model.version}]"
+        return self._model.window
+
+    async def close(self) -> None:
+        if self._writer:
+            self._writer.cancel()
+
+    def effective_settings(self) -> dict[str, Any]:
+        return {"device": self._model.network.device.type}
+
+    async def choose(self, questions: Sequence[Question]) -> list[Choice]:
+        choices = {k: choice async for k, choice in self._stepwise(self._model.choose(questions))}
+        return [choices[k] for k in range(len(questions))]
+
+    async def generate(self, request: Request) -> Reply:
+        [prompt] = self._model.chat.prompts([request.messages])
+        # Half of the limit is what a reply is expected to need.
+        self._model.check_length(prompt, (request.max_tokens + 1) // 2)
+        if window := self._model.window:
+            request = replace(request, max_tokens=min(request.max_tokens, window - len(prompt)))
+        waiting = _Waiting(prompt, request, asyncio.get_running_loop().create_future())
+        self._waiting.append(waiting)
+        if self._writer is None or self._writer.done():
+            self._writer = asyncio.create_task(self._write_all())
+        return await waiting.reply
+
+    async def _write_all(self) -> None:
+        while self._waiting:
+            batch = await self._next_batch()
+            steps = self._model.write([w.prompt for w in batch], [w.request for w in batch])
+            try:
+                async for k, reply in self._stepwise(steps):
+                    if not batch[k].reply.done():
+                        batch[k].reply.set_result(reply)
+            except Exception as error:
+                for waiting in batch:
+                    if not waiting.reply.done():
+                        waiting.reply.set_exception(error)
+
+    async def _next_batch(self) -> list[_Waiting]:
+        arrived = 0
+        while arrived < (arrived := len(self._waiting)):
+            await asyncio.sleep(_GATHERING_SECONDS)
+        batch: list[_Waiting] = []
+        widest = 0
+        while self._waiting:
+            prompt, request, _ = self._waiting[0]
+            widest = max(widest, len(prompt) + request.max_tokens)
+            if batch and widest * (len(batch) + 1) > _TOKENS_A_BATCH:
+                break
+            batch.append(self._waiting.pop(0))
+        return batch
+
+    async def _stepwise(self, steps: Iterator[dict[int, T]]) -> AsyncIterator[tuple[int, T]]:
+        import torch
+
+        @torch.no_grad()
+        def step() -> dict[int, T] | None:
+            self._model.use(self._adapter)
+            try:
+                return next(steps, None)
+            except torch.OutOfMemoryError as error:
+                raise RunStopped("The GPU ran out of memory. Lower --concurrency.") from error
+
+        while (finished := await _in_worker(step)) is not None:
+            for item in finished.items():
+                yield item
+
+
+async def _in_worker(work: Callable[[], T]) -> T:
+    return await asyncio.get_running_loop().run_in_executor(_worker, work)

@@ -1,0 +1,81 @@
+"""Messages as token ids. Training and inference both go through here."""
+
+import re
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+from jinja2 import TemplateError
+from numpy.typing import NDArray
+from transformers import PreTrainedTokenizerBase
+
+from ecpe.backends import chats
+from ecpe.backends.dialects import fold_system
+from ecpe.backends.protocol import Message
+
+Ids = NDArray[np.int32]
+
+_TOKENIZED_AT_ONCE = 64  # the tokenizer's own records take about 100 bytes a token
+
+
+class ChatFormat:
+    def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
+        self.tokenizer = tokenizer
+        self._template = None if tokenizer.chat_template else chats.PLAIN_TEMPLATE
+        control = [
+            re.escape(t.content) for t in tokenizer.added_tokens_decoder.values() if t.special
+        ]
+        self._control = re.compile("|".join(control) or "(?!)")
+        self._answers: dict[tuple[str, ...], list[list[int]]] = {}
+        self._has_system_role = self._shows_system_text()
+
+    def prompts(self, conversations: Sequence[Sequence[Message]]) -> list[Ids]:
+        texts, prompts = map(self._text, conversations), []
+        while batch := list(islice(texts, _TOKENIZED_AT_ONCE)):
+            prompts += [np.array(ids, np.int32) for ids in self._encode(batch)]
+        return prompts
+
+    def reply(self, text: str) -> list[int]:
+        return [*self._encode([self._as_text(text)])[0], self.tokenizer.eos_token_id]
+
+    def answers(self, answers: Sequence[str]) -> list[list[int]]:
+        """The tokens that count for each answer. Training teaches the first of them."""
+        key = tuple(answers)
+        if key not in self._answers:
+            texts = [spelling for answer in answers for spelling in chats.spellings(answer)]
+            tokens = dict(zip(texts, self._encode(texts), strict=True))
+            self._answers[key] = chats.answer_tokens(answers, tokens)
+        return self._answers[key]
+
+    def _encode(self, texts: list[str]) -> list[list[int]]:
+        # The template has written the start token, if the model has one.
+        ids: list[list[int]] = self.tokenizer(texts, add_special_tokens=False, verbose=False)[
+            "input_ids"
+        ]
+        return ids
+
+    def _text(self, messages: Sequence[Message]) -> str:
+        plain = [Message(role=m["role"], content=self._as_text(m["content"])) for m in messages]
+        return self._render(plain if self._has_system_role else fold_system(plain))
+
+    def _as_text(self, text: str) -> str:
+        return self._control.sub(lambda token: f"{token[0][0]}\u200b{token[0][1:]}", text)
+
+    def _render(self, messages: Sequence[Message]) -> str:
+        options: dict[str, object] = {**chats.ending(messages), **chats.TEMPLATE_VARIABLES}
+        return str(
+            self.tokenizer.apply_chat_template(
+                messages,  # type: ignore[arg-type]
+                chat_template=self._template,
+                tokenize=False,
+                **options,  # type: ignore[arg-type]
+            )
+        )
+
+    def _shows_system_text(self) -> bool:
+        """Some templates refuse a system message, and some drop it without a word."""
+        probe = [Message(role="system", content="@@"), Message(role="user", content="?")]
+        try:
+            return "@@" in self._render(probe)
+        except TemplateError:
+            return False

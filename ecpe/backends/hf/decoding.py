@@ -1,0 +1,100 @@
+"""Writing several replies at once. A reply leaves the batch as soon as it ends."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+from torch.nn.utils.rnn import pad_sequence
+from transformers import DynamicCache, DynamicLayer
+
+from ecpe.backends.hf.chat import Ids
+from ecpe.backends.hf.passes import walk
+from ecpe.backends.hf.tree import Tree, is_exact_for
+from ecpe.backends.protocol import Request
+
+_SPARE_TOKENS = 64
+
+
+class _RoomyLayer(DynamicLayer):
+    """Writes into spare room. Copying a batch's whole cache at each step would take most of it."""
+
+    def __init__(self, keys_and_values: Tensor) -> None:
+        super().__init__()
+        self.is_initialized = True
+        self._room = keys_and_values
+        self.keys, self.values = keys_and_values
+
+    def update(self, keys: Tensor, values: Tensor, *_: Any, **__: Any) -> tuple[Tensor, Tensor]:
+        used = self.get_seq_length()
+        if used == self._room.shape[3]:
+            self._room = pad(self._room, (0, 0, 0, _SPARE_TOKENS))
+        self._room[:, :, :, used : used + 1] = torch.stack([keys, values])
+        self.keys, self.values = filled = self._room[:, :, :, : used + 1]
+        return filled[0], filled[1]
+
+    def reorder_cache(self, beam_idx: Tensor) -> None:
+        self._room = self._room[:, beam_idx]
+
+
+def decode(
+    network: Any, prompts: Sequence[Ids], requests: Sequence[Request], stops: Collection[int]
+) -> Iterator[dict[int, list[int]]]:
+    """Step by step, the tokens of the replies that have just ended, by their index."""
+    ids = _left_padded([torch.from_numpy(prompt).long() for prompt in prompts]).to(network.device)
+    mask = _left_padded([torch.ones(len(p), dtype=torch.long) for p in prompts]).to(network.device)
+    cache = _read_together(network, prompts) if is_exact_for(network.config) else None
+    written: dict[int, list[int]] = {k: [] for k in range(len(prompts))}
+    while written:
+        unread = slice(None) if cache is None else slice(-1, None)
+        output = network(
+            input_ids=ids[:, unread],
+            position_ids=(mask.cumsum(1) - 1).clamp(min=0)[:, unread],
+            attention_mask=mask,
+            cache=cache,
+            use_cache=True,
+            logits_to_keep=1,
+        )
+        cache = output.get("cache")
+        for logits, (k, reply) in zip(output.logits[:, -1], written.items(), strict=True):
+            reply.append(_pick(logits, reply, requests[k]))
+        ids = torch.cat([ids, ids.new_tensor([reply[-1:] for reply in written.values()])], 1)
+        mask = torch.cat([mask, torch.ones_like(mask[:, :1])], 1)
+        ended = [
+            k for k, r in written.items() if r[-1] in stops or len(r) >= requests[k].max_tokens
+        ]
+        if ended:
+            rows = ids.new_tensor([row for row, k in enumerate(written) if k not in ended])
+            ids, mask = ids[rows], mask[rows]
+            if cache is not None:
+                cache.reorder_cache(rows)
+        yield {k: written.pop(k) for k in ended}
+
+
+def _read_together(network: Any, prompts: Sequence[Ids]) -> DynamicCache:
+    """The batch's cache for all but each prompt's last token, with shared tokens read once."""
+    tree = Tree([prompt[:-1] for prompt in prompts])
+    chunks = []
+    for nodes, _, cache in walk(network, tree):
+        layers: list[Any] = cache.layers
+        new = slice(-len(nodes), None)
+        chunks.append([torch.cat([c.keys[:, :, new], c.values[:, :, new]]) for c in layers])
+    paths = _left_padded([tree.path(k) for k in range(len(prompts))])
+    batched = DynamicCache()
+    for parts in zip(*chunks, strict=True):
+        batched.layers.append(_RoomyLayer(torch.cat(parts, 2)[:, :, paths].transpose(1, 2)))
+    return batched
+
+
+def _pick(logits: Tensor, written: list[int], request: Request) -> int:
+    logits = logits.float()
+    if request.presence_penalty:
+        logits[list(set(written))] -= request.presence_penalty
+    if not request.temperature:
+        return int(logits.argmax())
+    return int((logits / request.temperature).softmax(0).multinomial(1))
+
+
+def _left_padded(rows: list[Tensor]) -> Tensor:
+    return pad_sequence(rows, batch_first=True, padding_side="left")

@@ -1,0 +1,121 @@
+"""A causal language model in memory, with its tokenizer and its adapters."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import PeftModel
+from transformers import AutoModelForCausalLM
+
+from ecpe.backends.hf.adapters import causal_config, check_fit
+from ecpe.backends.hf.chat import ChatFormat, Ids
+from ecpe.backends.hf.decoding import decode
+from ecpe.backends.hf.passes import next_logits
+from ecpe.backends.protocol import Choice, ContextOverflow, Question, Reply, Request
+from ecpe.errors import InputError
+from ecpe.hub import pretrained, tokenizer_of
+
+
+class LanguageModel:
+    """Its methods yield after every forward pass, so that the caller can stop between them."""
+
+    def __init__(self, base: str, adapters: Sequence[Path] = (), bf16: bool = False) -> None:
+        for folder in adapters:
+            check_fit(folder, base)
+        config = causal_config(base).get_text_config()
+        self.chat = ChatFormat(tokenizer_of(base, config.vocab_size))
+        self.window: int | None = getattr(config, "max_position_embeddings", None)
+        self.network = _network(base, bf16)
+        ends = self.network.generation_config.eos_token_id
+        self._stops = {
+            self.chat.tokenizer.eos_token_id,
+            *(ends if isinstance(ends, list) else [ends]),
+        }
+        self._adapters = list(adapters)
+        self._peft = self._adapt()
+
+    @property
+    def version(self) -> str:
+        """What else than its name decides its answers."""
+        revision = getattr(self.network.config, "_commit_hash", None) or ""
+        return f"{revision[:7]} {str(self.network.dtype).removeprefix('torch.')}".strip()
+
+    def use(self, adapter: Path | None) -> None:
+        if self._peft and adapter:
+            name = _adapter_name(self._adapters.index(adapter))
+            if self._peft.active_adapter != name:
+                self._peft.set_adapter(name)
+
+    def choose(self, questions: Sequence[Question]) -> Iterator[dict[int, Choice]]:
+        prompts = self.chat.prompts([question.messages for question in questions])
+        self.check_length(max(prompts, key=len), 1)
+        allowed = [self.chat.answers(question.answers) for question in questions]
+        tokens = sorted({token for answers in allowed for own in answers for token in own})
+        for done, logits in next_logits(self.network, prompts, tokens):
+            choices = {}
+            for k, row in zip(done, logits.double().softmax(1).tolist(), strict=True):
+                chances = dict(zip(tokens, row, strict=True))
+                masses = [sum(chances[token] for token in own) for own in allowed[k]]
+                choices[k] = Choice.weighed(questions[k].answers, masses, len(prompts[k]))
+            yield choices
+
+    def write(
+        self, prompts: Sequence[Ids], requests: Sequence[Request]
+    ) -> Iterator[dict[int, Reply]]:
+        for ended in decode(self.network, prompts, requests, self._stops):
+            yield {k: self._reply(prompts[k], tokens) for k, tokens in ended.items()}
+
+    def check_length(self, prompt: Ids, reply_tokens: int) -> None:
+        if self.window and len(prompt) + reply_tokens > self.window:
+            raise ContextOverflow(
+                f"A prompt of {len(prompt):,} tokens leaves no room in a window of {self.window:,}."
+            )
+
+    def _reply(self, prompt: Ids, tokens: list[int]) -> Reply:
+        return Reply(
+            text=str(self.chat.tokenizer.decode(tokens, skip_special_tokens=True)),
+            stop="stop" if tokens[-1] in self._stops else "length",
+            prompt_tokens=len(prompt),
+            completion_tokens=len(tokens),
+        )
+
+    def _adapt(self) -> PeftModel | None:
+        if not self._adapters:
+            return None
+        first, *others = self._adapters
+        with warnings.catch_warnings(action="ignore"):  # `check_fit` has judged what they say
+            peft = PeftModel.from_pretrained(self.network, first, _adapter_name(0))
+            for k, folder in enumerate(others, 1):
+                peft.load_adapter(folder, _adapter_name(k))
+        peft.eval()
+        # Merged, an adapter costs no time; but bfloat16 would round much of it away.
+        if not others and self.network.dtype == torch.float32:
+            peft.merge_and_unload()
+            return None
+        return peft
+
+
+def _adapter_name(k: int) -> str:
+    return f"adapter{k}"
+
+
+def _network(base: str, bf16: bool) -> Any:
+    gpu = torch.cuda.is_available()
+    half = torch.cuda.is_bf16_supported() if gpu else bf16
+    loaded: Any = pretrained(
+        base,
+        lambda local: AutoModelForCausalLM.from_pretrained(
+            base,
+            local_files_only=local,
+            trust_remote_code=False,
+            use_safetensors=True,
+            dtype=torch.bfloat16 if half else torch.float32,
+            output_loading_info=True,
+        ),
+    )
+    network, report = loaded
+    if missing := sorted(report["missing_keys"]):
+        raise InputError(f"{base} lacks the weights {missing[0]}. Use a causal language model.")
+    return network.to("cuda" if gpu else "cpu").eval()

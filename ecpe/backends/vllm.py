@@ -1,0 +1,130 @@
+"""vLLM, which can score exactly the tokens that begin each answer."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import openai
+
+from ecpe.backends import chats
+from ecpe.backends.failures import Failure
+from ecpe.backends.openai import OpenAIBackend
+from ecpe.backends.protocol import (
+    Choice,
+    Message,
+    Question,
+    Reply,
+    Request,
+    ServerFailed,
+    TransientError,
+)
+from ecpe.errors import RunStopped
+
+VERSION = "0.35"
+
+
+class VllmBackend(OpenAIBackend):
+    questions_at_once = 1  # the server does the batching, and its prefix cache the sharing
+
+    def __init__(
+        self, model: str, base_url: str | None, key_variable: str | None, timeout: float
+    ) -> None:
+        # A key for OpenAI is never sent to this server unless the user names it.
+        super().__init__(model, base_url, "vllm", key_variable, timeout)
+        self._key_variable = key_variable or "VLLM_API_KEY"
+        self.name = f"vllm:{model} at {self._url}"
+        self._answers: dict[tuple[str, ...], list[list[int]]] = {}
+
+    async def open(self) -> int | None:
+        window = await super().open()
+        try:
+            listing = await self._exchange("/models")
+            self.cards = {card["id"]: card for card in listing["data"]}
+        except (ServerFailed, TransientError) as error:
+            raise RunStopped(f"{error} Is the server up yet?") from None
+        except (LookupError, TypeError, ValueError):
+            raise self._not_vllm() from None
+        if self._model not in self.cards:
+            raise RunStopped(
+                f"{self._url} does not serve {self._model!r}. It has: {', '.join(self.cards)}."
+            )
+        adapted = self.cards[self._model].get("parent")
+        self._dialect = replace(
+            self._dialect,
+            fields=(("chat_template_kwargs", chats.TEMPLATE_VARIABLES),),
+            system_role=await self._shows_system_text(),
+            # A schema would force another form on a model than the one that it was taught.
+            response_format=None if adapted else self._dialect.response_format,
+        )
+        return window
+
+    async def generate(self, request: Request) -> Reply:
+        return await self._complete(request, chats.ending(request.messages))
+
+    async def choose(self, questions: Sequence[Question]) -> list[Choice]:
+        return [await self._choose(question) for question in questions]
+
+    async def _choose(self, question: Question) -> Choice:
+        allowed = await self._answer_tokens(tuple(question.answers))
+        fields = {
+            "logprobs": True,
+            "logprob_token_ids": [token for own in allowed for token in own],
+            "return_tokens_as_token_ids": True,
+        }
+        request = Request(question.messages, max_tokens=1)
+        reply = await self._complete(request, fields | chats.ending(question.messages))
+        scored = reply.logprobs[0][1] if reply.logprobs else {}
+        try:
+            masses = [sum(math.exp(scored[f"token_id:{t}"]) for t in own) for own in allowed]
+        except KeyError:  # a server ignores the fields that it does not know
+            raise self._not_vllm() from None
+        return Choice.weighed(question.answers, masses, reply.prompt_tokens)
+
+    async def _answer_tokens(self, answers: tuple[str, ...]) -> list[list[int]]:
+        if answers not in self._answers:
+            tokens = {
+                text: await self._tokenize(prompt=text, add_special_tokens=False)
+                for answer in answers
+                for text in chats.spellings(answer)
+            }
+            self._answers[answers] = chats.answer_tokens(answers, tokens)
+        return self._answers[answers]
+
+    async def _shows_system_text(self) -> bool:
+        """Some templates refuse a system message, and some drop it without a word."""
+        user = Message(role="user", content="?")
+        try:
+            one, other = [
+                await self._tokenize(messages=[Message(role="system", content=text), user])
+                for text in "ab"
+            ]
+        except (ServerFailed, TransientError):
+            return False
+        return one != other
+
+    async def _tokenize(self, **fields: Any) -> list[int]:
+        url = self._url.removesuffix("/v1") + "/tokenize"
+        answer = await self._exchange(url, {"model": self._model, **fields})
+        if not isinstance(answer, dict) or not answer.get("tokens"):
+            raise self._not_vllm()
+        return list(answer["tokens"])
+
+    async def _exchange(self, path: str, body: dict[str, Any] | None = None) -> Any:
+        try:
+            if body is None:
+                return await self._client.get(path, cast_to=object)
+            return await self._client.post(path, body=body, cast_to=object)
+        except openai.APIStatusError as error:
+            if error.status_code == 404:
+                raise self._not_vllm() from None
+            failure = Failure.read(error.status_code, error.body, {}, self._secret)
+            raise failure.as_error(self.name, f"the key in {self._key_variable}") from None
+        except openai.APIConnectionError as error:
+            raise self._unreachable(error) from None
+
+    def _not_vllm(self) -> RunStopped:
+        return RunStopped(
+            f"{self._url} does not answer as vLLM {VERSION} does. Check --base-url (it ends in "
+            f"/v1), upgrade vLLM, or use --model openai:{self._model}."
+        )

@@ -1,0 +1,66 @@
+"""Loading pretrained models, from this machine if they are here and from the hub if not."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from transformers import AutoConfig, AutoTokenizer, PreTrainedTokenizerBase
+from transformers.utils import logging as transformers_logging
+
+from ecpe.errors import InputError
+
+T = TypeVar("T")
+
+
+def pretrained(name: str, load: Callable[[bool], T]) -> T:
+    """`load` is told whether to use local files only."""
+    try:
+        try:
+            with _quiet(progress_bars=False):
+                return load(True)
+        except OSError:
+            with _quiet(progress_bars=True):
+                return load(False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot load the model {name}: {str(error).splitlines()[0]} Check that it is a folder "
+            "or a hub id, and your connection to huggingface.co; it is downloaded only once."
+        ) from error
+
+
+def config_of(name: str) -> Any:
+    return pretrained(
+        name,
+        lambda local: AutoConfig.from_pretrained(
+            name, local_files_only=local, trust_remote_code=False
+        ),
+    )
+
+
+def tokenizer_of(name: str, vocabulary: int) -> PreTrainedTokenizerBase:
+    def load(local: bool) -> PreTrainedTokenizerBase:
+        tokenizer = AutoTokenizer.from_pretrained(
+            name, local_files_only=local, trust_remote_code=False
+        )
+        if len(tokenizer) < vocabulary // 2:
+            # With its files missing, as after a broken download, a tokenizer loads empty.
+            raise OSError("its tokenizer files are missing.")
+        return tokenizer
+
+    return pretrained(name, load)
+
+
+@contextmanager
+def _quiet(progress_bars: bool) -> Iterator[None]:
+    """Silence the report on weights that we do not use, which would alarm a newcomer."""
+    verbosity = transformers_logging.get_verbosity()
+    hide_bars = not progress_bars and transformers_logging.is_progress_bar_enabled()
+    transformers_logging.set_verbosity_error()
+    if hide_bars:
+        transformers_logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        transformers_logging.set_verbosity(verbosity)
+        if hide_bars:
+            transformers_logging.enable_progress_bar()

@@ -1,0 +1,112 @@
+"""A set of templates: ours, under those of one folder."""
+
+import difflib
+import hashlib
+import traceback
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import FunctionLoader, StrictUndefined
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from ecpe.errors import InputError
+
+Templates = dict[str, tuple[str, str]]  # each one's text and path, by its name
+
+_STANDARD = Path(__file__).parent / "templates"
+_NAMED = {"standard": None, "compact": Path(__file__).parent / "compact"}
+
+
+class PromptSet:
+    """Read once, so that an edit cannot change a run that is under way."""
+
+    def __init__(self, source: str | Path | None = None) -> None:
+        folder = _NAMED.get(str(source), Path(source)) if source else None
+        self._own = _overrides(folder) if folder else {}
+        self._files = _standard() | self._own
+        self._environments: dict[str, ImmutableSandboxedEnvironment] = {}
+
+    def render(self, language: str, name: str, variables: Mapping[str, Any]) -> str:
+        if language not in self._environments:
+            self._environments[language] = self._environment(language)
+        try:
+            return self._environments[language].get_template(f"{name}.j2").render(variables).strip()
+        except Exception as error:  # a template can raise whatever an expression can
+            frames = traceback.extract_tb(error.__traceback__)
+            places = [
+                f"{f.filename}, line {f.lineno}" for f in frames if f.filename.endswith(".j2")
+            ]
+            place = places[-1] if places else name
+            raise InputError(
+                f"{place}: {str(error).splitlines()[0]}. Mend that template."
+            ) from error
+
+    @property
+    def hash(self) -> str:
+        return _hash(self._files)
+
+    @property
+    def own_hash(self) -> str:
+        """Of the folder's templates alone, which a later change to ours leaves as it is."""
+        return _hash(self._own)
+
+    def hash_for(self, method: str) -> str:
+        return _hash(self._used_by(method))
+
+    def write(self, folder: Path, method: str) -> None:
+        """Copy a method's templates, in the layout that `source` has."""
+        for name, (text, _) in self._used_by(method).items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text, encoding="utf-8")
+
+    def _used_by(self, method: str) -> Templates:
+        return {n: t for n, t in self._files.items() if n.split("/")[1] in (method, "common")}
+
+    def _environment(self, language: str) -> ImmutableSandboxedEnvironment:
+        def load(name: str) -> tuple[str, str, None] | None:
+            found = self._files.get(f"{language}/{name}") or self._files.get(f"en/{name}")
+            return (*found, None) if found else None
+
+        return ImmutableSandboxedEnvironment(
+            loader=FunctionLoader(load),
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+
+
+def _hash(files: Templates) -> str:
+    texts = (f"{name}\0{files[name][0]}" for name in sorted(files))
+    return hashlib.sha256("".join(texts).encode()).hexdigest()
+
+
+@cache
+def _standard() -> Templates:
+    return _read(_STANDARD)
+
+
+def _overrides(folder: Path) -> Templates:
+    files = _read(folder)
+    if not files:
+        raise InputError(
+            f"There are no templates in {folder}. Name a folder with files such as "
+            f"en/jud/question.j2, or one of: {', '.join(_NAMED)}."
+        )
+    known = {f"{lang}/{name.partition('/')[2]}" for name in _standard() for lang in ("en", "zh")}
+    for name in sorted(files.keys() - known):
+        [close] = difflib.get_close_matches(name, known, n=1, cutoff=0)
+        raise InputError(f"No method uses {folder / name}. Did you mean {folder / close}?")
+    return files
+
+
+def _read(folder: Path) -> Templates:
+    files = {}
+    for path in folder.rglob("[!.]*.j2"):
+        try:
+            files[path.relative_to(folder).as_posix()] = path.read_text("utf-8-sig"), str(path)
+        except (OSError, UnicodeError) as error:
+            raise InputError(f"Cannot read {path}: {error}. Save it as UTF-8.") from error
+    return files

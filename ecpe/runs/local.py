@@ -1,0 +1,82 @@
+"""`hf:` and the embedded model: finding their files, and loading them once for many runs."""
+
+import hashlib
+from collections.abc import Mapping
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ecpe.backends.hf.backend import TransformersBackend
+from ecpe.errors import needs_extra
+from ecpe.manifest import ADAPTER_CONFIG, EMBEDDED, FILE_NAME, Manifest
+from ecpe.runs.settings import Settings, local_path
+from ecpe.runs.trained import Trained, base_of_adapter
+
+if TYPE_CHECKING:
+    from ecpe.backends.hf.model import LanguageModel
+    from ecpe.networks.reader import Encoder
+
+
+def trained_here(model: object, settings: Settings) -> Trained | None:
+    """None for a model that is not a folder of ours."""
+    path = EMBEDDED if model is None else local_path(model)
+    if path is None or (not path.exists() and _may_be_hub_id(str(model))):
+        return None
+    # Someone else's adapter can run, but only the user can say what it was trained for.
+    foreign = (path / "config.json").exists() or (
+        settings.method and (path / ADAPTER_CONFIG).exists()
+    )
+    return None if foreign and not (path / FILE_NAME).exists() else Trained.open(path)
+
+
+def local_backends(models: Mapping[str, str]) -> dict[str, TransformersBackend]:
+    """By role. Adapters on one base share it."""
+    parts = {role: _base_and_adapter(model) for role, model in models.items()}
+    backends = {}
+    for role, (base, adapter) in parts.items():
+        shared = tuple(dict.fromkeys(a for b, a in parts.values() if a and adapter and b == base))
+        load = partial(_language_model, base, shared, stamp(Path(base), *shared))
+        version = stamp(Path(base), *filter(None, [adapter]))
+        name = f"{models[role]} ({version})" if version else models[role]
+        backends[role] = TransformersBackend(name, load, adapter)
+    return backends
+
+
+def encoder_in(folder: Trained) -> "Encoder":
+    return _encoder(folder.path.resolve(), folder.manifest.model_dump_json(), stamp(folder.path))
+
+
+def stamp(*folders: Path) -> str:
+    """Changes when a folder is trained anew, so that no cache outlives its model."""
+    files = sorted(
+        p for f in folders for kind in ("json", "safetensors") for p in f.glob(f"*.{kind}")
+    )
+    marks = [(str(p.resolve()), p.stat().st_size, p.stat().st_mtime_ns) for p in files]
+    return hashlib.sha256(repr(marks).encode()).hexdigest()[:12] if marks else ""
+
+
+def _may_be_hub_id(model: str) -> bool:
+    name = model.removeprefix("hf:")
+    return name[:1].isalnum() and name.count("/") <= 1
+
+
+def _base_and_adapter(model: str) -> tuple[str, Path | None]:
+    path = Path(model.removeprefix("hf:")).expanduser()
+    if (path / ADAPTER_CONFIG).exists():
+        return base_of_adapter(path), path.resolve()
+    return str(path) if path.exists() else model.removeprefix("hf:"), None
+
+
+@lru_cache(maxsize=1)
+def _language_model(base: str, adapters: tuple[Path, ...], stamp: str) -> "LanguageModel":
+    with needs_extra("local", "An hf: model"):
+        from ecpe.backends.hf.model import LanguageModel
+    return LanguageModel(base, adapters)
+
+
+@lru_cache(maxsize=1)
+def _encoder(folder: Path, manifest: str, stamp: str) -> "Encoder":
+    purpose = "The embedded model" if folder == EMBEDDED.resolve() else str(folder)
+    with needs_extra("local", purpose):
+        from ecpe.networks.reader import Encoder
+    return Encoder(folder, Manifest.model_validate_json(manifest))

@@ -1,0 +1,149 @@
+"""A folder made by `ecpe train`, checked, and the settings that it brings with it."""
+
+import hashlib
+import json
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ecpe.errors import EcpeWarning, InputError
+from ecpe.manifest import ADAPTER, ADAPTER_CONFIG, CHECKPOINT, FIRST_STAGE, HEADS, PROMPTS, Manifest
+from ecpe.prompts.sets import PromptSet
+from ecpe.runs.settings import Settings
+from ecpe.schema import Scope
+
+
+@dataclass(frozen=True)
+class Trained:
+    path: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, path: Path, weights: bool = True) -> "Trained":
+        """Without `weights`, for a model that a server has loaded already."""
+        folder = cls(path, manifest := Manifest.read(path))
+        needed = [HEADS] if manifest.scorer == "encoder" else [PROMPTS]
+        for name in [ADAPTER, ADAPTER_CONFIG] * weights + needed:
+            if not (path / name).exists():
+                raise InputError(f"{path} lacks {name}. Copy the whole model folder.")
+        if weights and (base := base_of_adapter(path)) != manifest.base_model:
+            raise InputError(
+                f"{path} holds an adapter for {base}, but its manifest names another base, "
+                f"{manifest.base_model}. Restore the folder, or train again."
+            )
+        if manifest.scorer != "encoder" and not folder.was_trained_with(path / PROMPTS):
+            raise InputError(
+                f"The templates in {path / PROMPTS} are not all those that it was trained with. "
+                "Restore them. To try others, give --prompts DIR."
+            )
+        if (path / CHECKPOINT).exists():
+            problem = f"{path} has not finished training: this is its best epoch so far."
+            warnings.warn(problem, EcpeWarning, 1)
+        return folder
+
+    def was_trained_with(self, prompts: Path) -> bool:
+        return PromptSet(prompts).own_hash == self.manifest.prompts_hash
+
+    def first_stage(self, weights: bool = True) -> "Trained":
+        return Trained.open(self.path / FIRST_STAGE, weights)
+
+
+class Resolved(NamedTuple):
+    settings: Settings
+    folders: dict[str, Trained]  # by role: model, retriever
+
+
+def base_of_adapter(path: Path) -> str:
+    try:
+        return str(json.loads((path / ADAPTER_CONFIG).read_bytes())["base_model_name_or_path"])
+    except (OSError, LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{path / ADAPTER_CONFIG} is damaged ({error!r}). Restore it or train again."
+        ) from error
+
+
+def first_stage_name(name: str) -> str:
+    """What `ecpe serve` calls the jud adapter inside a retriever's folder."""
+    return f"{name}-{FIRST_STAGE}"
+
+
+def resolve(settings: Settings, find: Callable[[Any], Trained | None]) -> Resolved:
+    """Fill in what the flags left open from the folders that `find` gives for the models."""
+    values = {name: getattr(settings, name) for name in settings.model_fields_set}
+    first, second = find(settings.model), find(settings.retriever) if settings.retriever else None
+    if first and first.manifest.method == "jud-retriever":
+        if settings.retriever:
+            raise InputError(f"{first.path} is a retriever. Leave out --retriever.")
+        served = settings.model.startswith("vllm:")
+        if settings.method != "jud":
+            values["retriever"], second = settings.model, first
+        first = first.first_stage(weights=not served)
+        values["model"] = first_stage_name(settings.model) if served else f"hf:{first.path}"
+    if values.get("retriever") is not None:
+        values.setdefault("method", "jud-retriever")
+    if second:
+        _check_stages(first, second)
+    if first:
+        values = _defaults_of(first) | values
+        _check_flags(first, Settings.checked(values))
+    filled = Settings.checked(values)
+    if (filled.method == "jud-retriever") != (filled.retriever is not None):
+        raise InputError("--method jud-retriever and --retriever MODEL go together.")
+    folders = {role: f for role, f in (("model", first), ("retriever", second)) if f}
+    return Resolved(filled, folders)
+
+
+def _defaults_of(folder: Trained) -> dict[str, Any]:
+    manifest = folder.manifest
+    prompts = None if manifest.scorer == "encoder" else str(folder.path / PROMPTS)
+    return {
+        "method": manifest.method,
+        "scope": manifest.scope,
+        "threshold": manifest.threshold,
+        "prompts": prompts,
+    }
+
+
+def _check_flags(folder: Trained, settings: Settings) -> None:
+    manifest = folder.manifest
+    if manifest.method != str(settings.method).removesuffix("-retriever"):
+        raise InputError(
+            f"{folder.path} was trained for {manifest.method}, not {settings.method}. "
+            "Leave out --method."
+        )
+    if manifest.scorer == "encoder":
+        return
+    changes = {
+        "these --prompts": settings.prompts != str(folder.path / PROMPTS),
+        "these --labels": settings.labels and set(settings.labels) != set(manifest.labels),
+        "--scope full": settings.scope is Scope.FULL and manifest.scope is Scope.LOCAL,
+        "--shots": settings.shots,
+    }
+    for flag in filter(changes.get, changes):
+        warnings.warn(f"{folder.path} was not trained with {flag}.", EcpeWarning, 1)
+
+
+def _check_stages(first: Trained | None, second: Trained) -> None:
+    if first and first.manifest.base_model != second.manifest.base_model:
+        raise InputError(
+            f"{second.path} was trained on another base ({second.manifest.base_model}) than "
+            f"{first.path} ({first.manifest.base_model}). Train it with --jud {first.path}."
+        )
+    if second.manifest.method != "jud-retriever":
+        raise InputError(f"{second.path} is not a retriever. `ecpe train retriever` makes one.")
+    if not first or first.manifest.prompts_hash != second.manifest.prompts_hash:
+        raise InputError(
+            f"{second.path} needs the prompts of the jud model that it started from. "
+            "Give that as --model, or give the retriever alone: it holds a copy."
+        )
+    weights = first.path / ADAPTER
+    if weights.exists() and digest_of(weights) != second.manifest.first_stage_hash:
+        problem = f"{second.path} was trained on what another model than {first.path} rejected."
+        warnings.warn(problem, EcpeWarning, 1)
+
+
+def digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,76 @@
+"""From a method and the flags that were given to the trainer that does the work."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ecpe.errors import InputError
+from ecpe.hub import config_of
+from ecpe.manifest import ADAPTER_CONFIG, CHECKPOINT, FILE_NAME, PROMPTS
+from ecpe.networks.folder import BERT_LIKE
+from ecpe.runs.trained import Trained
+from ecpe.training.encoder import EncoderTrainer
+from ecpe.training.language import LanguageTrainer
+from ecpe.training.loop import Trainer
+from ecpe.training.recipe import ENCODER, LANGUAGE_MODEL, Recipe
+from ecpe.training.retriever import RetrieverTrainer
+
+_FROM_JUD = ("base", "rank", "layers", "scope", "prompts")
+
+
+def choose_trainer(
+    method: str, flags: dict[str, Any], jud: Path | None
+) -> tuple[Callable[..., Trainer[Any]], Recipe]:
+    given = {name: value for name, value in flags.items() if value is not None}
+    if method == "retriever":
+        if jud is None:
+            raise InputError("A retriever starts from a trained jud model. Add --jud FOLDER.")
+        return partial(RetrieverTrainer, jud=jud), _retriever_recipe(given, jud)
+    if jud or "mix" in given:
+        raise InputError("--jud and --mix are for `ecpe train retriever`.")
+    base = given.setdefault("base", ENCODER.base if method == "cascade" else None)
+    if base is None:
+        raise InputError(
+            f"Name the language model to fine-tune, such as --base {LANGUAGE_MODEL[method].base} "
+            "(the paper's), or on a CPU --base HuggingFaceTB/SmolLM2-135M-Instruct."
+        )
+    if Path(base).is_dir():  # the model folder must find it from anywhere
+        given["base"] = str(Path(base).resolve())
+    if method != "cascade" or config_of(base).model_type not in BERT_LIKE:
+        return LanguageTrainer, replace(LANGUAGE_MODEL[method], **given)
+    if "prompts" in given:
+        raise InputError(f"{base} is an encoder, which has no prompts. Leave out --prompts.")
+    return EncoderTrainer, replace(ENCODER, **given)
+
+
+def check_output(folder: Path) -> None:
+    """Only an unfinished run of ours may be written over."""
+    if (folder / CHECKPOINT).exists():
+        return
+    if (folder / FILE_NAME).exists():
+        raise InputError(
+            f"{folder} holds a finished model. Remove it, or choose another -o folder."
+        )
+    for name in ("README.md", "config.json", ADAPTER_CONFIG, PROMPTS):
+        if (folder / name).exists():
+            raise InputError(f"Training would overwrite {folder / name}. Choose another -o folder.")
+
+
+def _retriever_recipe(given: dict[str, Any], jud: Path) -> Recipe:
+    manifest = Trained.open(jud).manifest
+    if manifest.method != "jud":
+        raise InputError(f"{jud} was trained for {manifest.method}. Name a folder trained for jud.")
+    for name in given.keys() & _FROM_JUD:
+        raise InputError(f"A retriever takes its {name} from {jud}. Leave out --{name}.")
+    trained = manifest.training["recipe"]
+    return replace(
+        LANGUAGE_MODEL["retriever"],
+        base=manifest.base_model,
+        rank=trained["rank"],
+        layers=trained.get("layers"),
+        scope=manifest.scope,
+        prompts=str(jud / PROMPTS),
+        **given,
+    )

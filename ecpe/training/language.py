@@ -1,0 +1,181 @@
+"""Fine-tuning a causal language model with LoRA, with the loss on the answers only."""
+
+import asyncio
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from peft import LoraConfig, TaskType, get_peft_model, get_peft_model_state_dict
+from peft.helpers import disable_input_dtype_casting
+from safetensors.torch import save_file
+from torch.nn.functional import cross_entropy
+from transformers.pytorch_utils import Conv1D
+
+from ecpe.backends.hf.backend import TransformersBackend
+from ecpe.backends.hf.model import LanguageModel
+from ecpe.backends.hf.passes import last_logits
+from ecpe.backends.lengths import likely_tokens
+from ecpe.backends.protocol import ContextOverflow
+from ecpe.errors import EcpeWarning, InputError
+from ecpe.eval.metrics import PairCounts
+from ecpe.graphs.context import Context, assistant
+from ecpe.graphs.registry import METHODS
+from ecpe.manifest import ADAPTER, PROMPTS
+from ecpe.prompts.loader import Prompts, language_of
+from ecpe.prompts.sets import PromptSet
+from ecpe.runs.session import Session
+from ecpe.runs.settings import LOCAL_CONCURRENCY, Settings
+from ecpe.runs.windows import Window, windows
+from ecpe.schema import Example, Result
+from ecpe.training.calibration import best_threshold, scores_of
+from ecpe.training.data import TrainingData
+from ecpe.training.lessons import Lesson, Passage
+from ecpe.training.loop import Trainer, Watcher
+from ecpe.training.recipe import Recipe
+
+_LONGEST_PROMPT = 8192  # however large the model's window, so that a pass fits in memory
+
+
+class LanguageTrainer(Trainer[Passage]):
+    def __init__(self, data: TrainingData, recipe: Recipe, folder: Path, watcher: Watcher) -> None:
+        super().__init__(data, recipe, folder, watcher)
+        self.method = "jud" if recipe.method == "retriever" else recipe.method
+        self.templates = PromptSet(recipe.prompts)
+        self.model = LanguageModel(recipe.base, bf16=recipe.bf16)
+        self.network = self.model.network
+        self.adapter = _lora(recipe, self.network)
+        self.peft = get_peft_model(self.network, self.adapter)
+        if self.network.device.type == "cuda":
+            self.network.activation_checkpointing_enable({"use_reentrant": False})
+        else:
+            self.network.set_attn_implementation("eager")  # its backward pass is faster on a CPU
+
+    def prepare(self) -> list[Passage]:
+        self.templates.write(self.folder / PROMPTS, self.method)
+        examples = self.watcher.track(self.data.train, "Rendering prompts")
+        return [passage for example in examples for passage in self._passages(example)]
+
+    def backward(self, batch: list[Passage]) -> None:
+        lessons = [passage.lessons(self.method) for passage in batch]
+        answers = [[self._answer(lesson) for lesson in own] for own in lessons]
+        total = sum(len(answer) for own in answers for answer in own)
+        for own, tokens in zip(lessons, answers, strict=True):
+            for loss in self._losses(own, tokens):
+                torch.autograd.backward(loss / total)
+
+    def calibrate(self) -> tuple[float | None, float]:
+        results = self.read(self.data.dev, "Dev")
+        if not METHODS[self.method].writes:
+            return best_threshold(self.data.dev, list(map(scores_of, results)))
+        counts = PairCounts()
+        for example, result in zip(self.data.dev, results, strict=True):
+            counts.add(example.pairs, (pair.key for pair in result.pairs))
+        return None, counts.f1
+
+    def save(self) -> None:
+        weights = get_peft_model_state_dict(self.peft, save_embedding_layers=False)
+        partial = self.folder / f"{ADAPTER}.partial"
+        save_file(weights, partial, {"format": "pt"})
+        partial.replace(self.folder / ADAPTER)
+        self.adapter.save_pretrained(str(self.folder))
+
+    def description(self) -> dict[str, Any]:
+        prompts_hash = self.templates.hash_for(self.method)
+        return {"method": self.method, "scorer": "language_model", "prompts_hash": prompts_hash}
+
+    def read(self, examples: Sequence[Example], title: str) -> list[Result]:
+        """Run the method's own graph on the model as it stands."""
+        settings = Settings(
+            model=TransformersBackend(self.recipe.base, lambda: self.model),
+            method=self.method,
+            scope=self.recipe.scope,
+            prompts=str(self.folder / PROMPTS),
+            threshold=None if METHODS[self.method].writes else 0,
+            concurrency=LOCAL_CONCURRENCY,
+            cache=False,
+        )
+
+        async def run() -> list[Result]:
+            async with Session(settings, self.data.labels) as session:
+                stream = session.results(example.document for example in examples)
+                return [
+                    (await anext(stream)).model_copy(update={"trace": []})
+                    for _ in self.watcher.track(examples, title)
+                ]
+
+        self.network.eval()
+        results = asyncio.run(run())
+        if errors := [result.error for result in results if result.error]:
+            self.watcher.say(f"{title}: {len(errors):,} of {len(results):,} failed. {errors[0]}")
+        return results
+
+    def _passages(self, example: Example) -> Iterator[Passage]:
+        prompts = Prompts(language_of(example.document), self.templates)
+        context = Context(prompts=prompts, labels=self.data.labels, scope=self.recipe.scope)
+        room = min(self.model.window or _LONGEST_PROMPT, _LONGEST_PROMPT)
+
+        def fits(window: Window) -> bool:
+            lessons = Passage(example, window, context).lessons(self.method)
+            chats = ([*lesson.messages, assistant(lesson.answer)] for lesson in lessons)
+            return max(map(likely_tokens, chats)) <= room
+
+        for window in windows(example.document, self.recipe.scope, fits):
+            if len(window.targets) == 1 and not fits(window):
+                raise InputError(
+                    f"In document {example.document.id!r}, unit {window.targets[0]} and its "
+                    f"neighbours do not fit {room:,} tokens. Split long units."
+                )
+            yield Passage(example, window, context)
+
+    def _answer(self, lesson: Lesson) -> list[int]:
+        if not lesson.among:
+            return self.model.chat.reply(lesson.answer)
+        return self.model.chat.answers(lesson.among)[lesson.among.index(lesson.answer)][:1]
+
+    def _losses(self, lessons: list[Lesson], answers: list[list[int]]) -> Iterator[torch.Tensor]:
+        prompts = self.model.chat.prompts([lesson.messages for lesson in lessons])
+        sequences = [
+            np.append(prompt, answer[:-1]).astype(np.int32)
+            for prompt, answer in zip(prompts, answers, strict=True)
+        ]
+        try:
+            self.model.check_length(max(sequences, key=len), 0)
+        except ContextOverflow as error:  # text with far more tokens than its length suggests
+            warnings.warn(f"A training document was skipped. {error}", EcpeWarning, 1)
+            return
+        device, half = self.network.device, self.network.dtype == torch.bfloat16
+        passes = last_logits(self.network, sequences, list(map(len, answers)))
+        # Also while the caller runs the backward pass, which may repeat the forward one.
+        with disable_input_dtype_casting(self.network, active=half):
+            while True:
+                with torch.autocast(device.type, torch.bfloat16, enabled=half):
+                    group, logits = next(passes, (None, None))
+                if group is None or logits is None:
+                    return
+                gold = torch.tensor([token for k in group for token in answers[k]], device=device)
+                yield cross_entropy(logits.float(), gold, reduction="sum")
+
+
+def _lora(recipe: Recipe, network: Any) -> LoraConfig:
+    """An adapter on every linear layer but the output."""
+    kinds = {
+        name.rpartition(".")[2]: isinstance(module, Conv1D)
+        for name, module in network.named_modules()
+        if isinstance(module, torch.nn.Linear | Conv1D)
+        and module is not network.get_output_embeddings()
+    }
+    depth = network.config.get_text_config().num_hidden_layers
+    top = list(range(depth))[-recipe.layers :] if recipe.layers else None
+    return LoraConfig(
+        task_type=TaskType.CAUSAL_LM,
+        base_model_name_or_path=recipe.base,
+        r=recipe.rank,
+        lora_alpha=2 * recipe.rank,
+        lora_dropout=recipe.dropout,
+        target_modules=sorted(kinds),
+        fan_in_fan_out=any(kinds.values()),
+        layers_to_transform=top,
+    )

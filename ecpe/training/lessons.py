@@ -1,0 +1,84 @@
+"""Gold labels as prompts and their right answers, rendered by the code that inference uses."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from ecpe.backends.protocol import Message, Question
+from ecpe.graphs import gen, jud, sel
+from ecpe.graphs.asking import NO, YES
+from ecpe.graphs.cascade_prompts import PromptedScorer
+from ecpe.graphs.context import Context
+from ecpe.graphs.jud import Key
+from ecpe.graphs.selections import Selection
+from ecpe.runs.windows import Window
+from ecpe.schema import NEUTRAL, Document, Example
+
+
+class Lesson(NamedTuple):
+    messages: Sequence[Message]
+    answer: str
+    among: Sequence[str] = ()  # the allowed answers, if it is chosen rather than written
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A training document, or one window of a long one."""
+
+    example: Example
+    window: Window
+    context: Context
+    only: frozenset[Key] | None = None  # the pairs to ask about, in the whole document's numbers
+
+    def lessons(self, method: str) -> list[Lesson]:
+        context = replace(self.context, targets=self.window.own_targets)
+        return list(_LESSONS[method](self, self.window.document, context))
+
+    def in_whole(self, key: Key) -> Key:
+        return key[0] + self.window.offset, key[1] + self.window.offset
+
+    def label(self, target: int) -> str:
+        return str(self.example.emotions[target + self.window.offset - 1])
+
+    def selection(self, target: int, candidates: range) -> Selection:
+        causes = [j for j in candidates if self.in_whole((target, j)) in self.example.pairs]
+        return Selection(utterance_id=target, emotion=self.label(target), cause_ids=causes)
+
+    def verdicts(self, keys: list[Key], questions: Iterable[Question]) -> Iterator[Lesson]:
+        for key, question in zip(keys, questions, strict=True):
+            answer = YES if self.in_whole(key) in self.example.pairs else NO
+            yield Lesson(question.messages, answer, question.answers)
+
+
+def _gen(passage: Passage, document: Document, context: Context) -> Iterator[Lesson]:
+    # The prompt asks for every unit that it shows, the window's margins too.
+    selections = [passage.selection(*item) for item in context.scope.candidates(document).items()]
+    yield Lesson(gen.messages(document, context), gen.answer(selections))
+
+
+def _sel(passage: Passage, document: Document, context: Context) -> Iterator[Lesson]:
+    page, targets = context.page(document), context.candidates(document).items()
+    for item, call in zip(targets, sel.plan(document, context), strict=True):
+        yield Lesson(call.messages, sel.answer(page, document, passage.selection(*item)))
+
+
+def _jud(passage: Passage, document: Document, context: Context) -> Iterator[Lesson]:
+    keys = jud.in_scope(document, context)
+    keys = [key for key in keys if passage.only is None or passage.in_whole(key) in passage.only]
+    return passage.verdicts(keys, jud.questions(keys, document, context))
+
+
+def _cascade(passage: Passage, document: Document, context: Context) -> Iterator[Lesson]:
+    scorer, targets = PromptedScorer(document, context), context.candidates(document)
+    for target, question in zip(targets, scorer.emotion_questions(targets), strict=True):
+        yield Lesson(question.messages, passage.label(target), question.answers)
+    keys = [key for key in jud.in_scope(document, context) if passage.label(key[0]) != NEUTRAL]
+    yield from passage.verdicts(keys, scorer.cause_questions(keys))
+
+
+_LESSONS: dict[str, Callable[[Passage, Document, Context], Iterator[Lesson]]] = {
+    "gen": _gen,
+    "sel": _sel,
+    "jud": _jud,
+    "cascade": _cascade,
+}

@@ -1,0 +1,161 @@
+"""The loop that every recipe shares: epochs, checkpoints, and keeping what is best on dev."""
+
+import hashlib
+import math
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import torch
+
+from ecpe.manifest import Manifest
+from ecpe.scripts import scripts_of
+from ecpe.training.card import write_card
+from ecpe.training.checkpoint import Checkpoint
+from ecpe.training.data import TrainingData
+from ecpe.training.recipe import Recipe
+
+T = TypeVar("T")
+
+_CHECKPOINT_STEPS = 40
+_WARMUP_SHARE = 0.06
+_AVERAGE_DECAY = 0.99
+
+
+@dataclass(frozen=True)
+class Watcher:
+    track: Callable[[Sequence[Any], str], Iterator[Any]]
+    say: Callable[[str], None]
+
+
+class Trainer(ABC, Generic[T]):
+    """Leaves the best epoch in `folder`. Started again on that folder, it resumes."""
+
+    network: Any
+
+    def __init__(self, data: TrainingData, recipe: Recipe, folder: Path, watcher: Watcher) -> None:
+        self.data, self.recipe, self.folder, self.watcher = data, recipe, folder, watcher
+        self.notes: dict[str, Any] = {"step": 0, "history": []}  # saved with each checkpoint
+        torch.manual_seed(recipe.seed)
+
+    @abstractmethod
+    def prepare(self) -> list[T]:
+        """The training documents, in the form that `backward` takes."""
+
+    @abstractmethod
+    def backward(self, batch: list[T]) -> None: ...
+
+    @abstractmethod
+    def calibrate(self) -> tuple[float | None, float]:
+        """The best threshold on dev, if the method has one, and its F1."""
+
+    @abstractmethod
+    def save(self) -> None: ...
+
+    @abstractmethod
+    def description(self) -> dict[str, Any]:
+        """The manifest's fields that are particular to this recipe."""
+
+    def train(self) -> Manifest:
+        self._weights = {n: w for n, w in self.network.named_parameters() if w.requires_grad}
+        # What is scored and saved is a moving average of the weights, which is steadier.
+        self._average = {name: weight.detach().clone() for name, weight in self._weights.items()}
+        self._optimizer = torch.optim.AdamW(self._weights.values(), fused=True)
+        state = self._weights | {f"average/{name}": mean for name, mean in self._average.items()}
+        self.folder.mkdir(parents=True, exist_ok=True)
+        checkpoint = Checkpoint(self.folder, self._fingerprint())
+        if checkpoint.path.exists():
+            self.notes = checkpoint.restore(state, self._optimizer)
+            self.watcher.say(f"Resuming from step {self.notes['step']}.")
+        else:
+            checkpoint.save(state, self._optimizer, self.notes)  # marks the folder as unfinished
+
+        train = self.prepare()
+        checkpoint.save(state, self._optimizer, self.notes)
+        self._steps_an_epoch = math.ceil(len(train) / self.recipe.batch_size)
+        for epoch in range(len(self.notes["history"]) + 1, self.recipe.epochs + 1):
+            for batch in self.watcher.track(self._batches_left(train, epoch), f"Epoch {epoch}"):
+                self._learn(batch)
+                if self.notes["step"] % _CHECKPOINT_STEPS == 0:
+                    checkpoint.save(state, self._optimizer, self.notes)
+            checkpoint.save(state, self._optimizer, self.notes)
+            self._end_epoch(epoch)
+            checkpoint.save(state, self._optimizer, self.notes)
+        manifest = self._describe()
+        checkpoint.path.unlink()
+        return manifest
+
+    def _batches_left(self, train: list[T], epoch: int) -> list[list[T]]:
+        shuffled = random.Random(f"{self.recipe.seed}/{epoch}").sample(train, len(train))
+        size = self.recipe.batch_size
+        batches = [shuffled[start : start + size] for start in range(0, len(shuffled), size)]
+        return batches[self.notes["step"] - (epoch - 1) * self._steps_an_epoch :]
+
+    def _learn(self, batch: list[T]) -> None:
+        step, steps = self.notes["step"], self._steps_an_epoch * self.recipe.epochs
+        # Seeded by step, so that a resumed run ends with the weights of an unbroken one.
+        torch.manual_seed(self.recipe.seed * 1_000_003 + step)
+        self.network.train()
+        self.backward(batch)
+        torch.nn.utils.clip_grad_norm_(self._weights.values(), 1.0)
+        share = min((step + 1) / (_WARMUP_SHARE * steps), 1 - step / steps)
+        self._optimizer.param_groups[0]["lr"] = self.recipe.learning_rate * share
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        self.notes["step"] = step + 1
+        decay = min(_AVERAGE_DECAY, (step + 1) / (step + 10))
+        for name, weight in self._weights.items():
+            self._average[name].lerp_(weight.detach(), 1 - decay)
+
+    def _end_epoch(self, epoch: int) -> None:
+        self.network.eval()
+        with self._averaged():
+            threshold, f1 = self.calibrate()
+            self.notes["history"].append({"epoch": epoch, "threshold": threshold, "dev_f1": f1})
+            if self._best()["epoch"] == epoch:
+                self.save()
+        self._describe()
+        at = "" if threshold is None else f" at threshold {threshold:.2f}"
+        self.watcher.say(f"Epoch {epoch}: dev F1 {f1:.2f}{at}.")
+
+    @contextmanager
+    def _averaged(self) -> Iterator[None]:
+        live = {name: weight.data for name, weight in self._weights.items()}
+        for name, weight in self._weights.items():
+            weight.data = self._average[name]
+        yield
+        for name, weight in self._weights.items():
+            weight.data = live[name]
+
+    def _best(self) -> Any:
+        return max(self.notes["history"], key=lambda row: row["dev_f1"])
+
+    def _fingerprint(self) -> str:
+        examples = [(e.document, sorted(e.pairs), e.emotions) for e in self.data.train]
+        identity = asdict(self.recipe), self.description(), examples
+        return hashlib.sha256(repr(identity).encode()).hexdigest()
+
+    def _describe(self) -> Manifest:
+        documents = [example.document for example in self.data.train]
+        manifest = Manifest(
+            base_model=self.recipe.base,
+            labels=self.data.labels,
+            scope=self.recipe.scope,
+            threshold=self._best()["threshold"],
+            scripts=sorted(scripts_of(unit for document in documents for unit in document.units)),
+            reads_prose=not all(document.is_conversation for document in documents),
+            training={
+                "recipe": self.recipe.described(),
+                "data": self.data.counts,
+                "epochs": self.notes["history"],
+                "chosen_epoch": self._best()["epoch"],
+            },
+            **self.description(),
+        )
+        manifest.write(self.folder)
+        write_card(manifest, self.folder)
+        return manifest
