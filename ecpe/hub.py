@@ -18,7 +18,7 @@ def pretrained(name: str, load: Callable[[bool], T]) -> T:
         try:
             with _quiet(progress_bars=False):
                 return load(True)
-        except OSError:
+        except (OSError, ValueError):  # the latter: a config is here, but no tokenizer yet
             with _quiet(progress_bars=True):
                 return load(False)
     except (OSError, ValueError) as error:

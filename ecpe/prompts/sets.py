@@ -97,7 +97,8 @@ def _overrides(folder: Path) -> Templates:
         )
     known = {f"{lang}/{name.partition('/')[2]}" for name in _standard() for lang in ("en", "zh")}
     for name in sorted(files.keys() - known):
-        [close] = difflib.get_close_matches(name, known, n=1, cutoff=0)
+        typed = name if name.startswith(("en/", "zh/")) else f"en/{name}"
+        [close] = difflib.get_close_matches(typed, known, n=1, cutoff=0)
         raise InputError(f"No method uses {folder / name}. Did you mean {folder / close}?")
     return files
 

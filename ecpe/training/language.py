@@ -1,7 +1,6 @@
 """Fine-tuning a causal language model with LoRA, with the loss on the answers only."""
 
 import asyncio
-import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,13 +14,12 @@ from torch.nn.functional import cross_entropy
 from transformers.pytorch_utils import Conv1D
 
 from ecpe.backends.hf.backend import TransformersBackend
+from ecpe.backends.hf.chat import Ids
 from ecpe.backends.hf.model import LanguageModel
 from ecpe.backends.hf.passes import last_logits
-from ecpe.backends.lengths import likely_tokens
-from ecpe.backends.protocol import ContextOverflow
-from ecpe.errors import EcpeWarning, InputError
+from ecpe.errors import InputError
 from ecpe.eval.metrics import PairCounts
-from ecpe.graphs.context import Context, assistant
+from ecpe.graphs.context import Context
 from ecpe.graphs.registry import METHODS
 from ecpe.manifest import ADAPTER, PROMPTS
 from ecpe.prompts.loader import Prompts, language_of
@@ -119,8 +117,7 @@ class LanguageTrainer(Trainer[Passage]):
 
         def fits(window: Window) -> bool:
             lessons = Passage(example, window, context).lessons(self.method)
-            chats = ([*lesson.messages, assistant(lesson.answer)] for lesson in lessons)
-            return max(map(likely_tokens, chats)) <= room
+            return max(map(len, self._sequences(lessons))) <= room
 
         for window in windows(example.document, self.recipe.scope, fits):
             if len(window.targets) == 1 and not fits(window):
@@ -135,19 +132,17 @@ class LanguageTrainer(Trainer[Passage]):
             return self.model.chat.reply(lesson.answer)
         return self.model.chat.answers(lesson.among)[lesson.among.index(lesson.answer)][:1]
 
-    def _losses(self, lessons: list[Lesson], answers: list[list[int]]) -> Iterator[torch.Tensor]:
+    def _sequences(self, lessons: list[Lesson]) -> list[Ids]:
+        """What the model reads: each prompt, and all but the last token of its answer."""
         prompts = self.model.chat.prompts([lesson.messages for lesson in lessons])
-        sequences = [
-            np.append(prompt, answer[:-1]).astype(np.int32)
-            for prompt, answer in zip(prompts, answers, strict=True)
+        return [
+            np.append(prompt, self._answer(lesson)[:-1]).astype(np.int32)
+            for prompt, lesson in zip(prompts, lessons, strict=True)
         ]
-        try:
-            self.model.check_length(max(sequences, key=len), 0)
-        except ContextOverflow as error:  # text with far more tokens than its length suggests
-            warnings.warn(f"A training document was skipped. {error}", EcpeWarning, 1)
-            return
+
+    def _losses(self, lessons: list[Lesson], answers: list[list[int]]) -> Iterator[torch.Tensor]:
         device, half = self.network.device, self.network.dtype == torch.bfloat16
-        passes = last_logits(self.network, sequences, list(map(len, answers)))
+        passes = last_logits(self.network, self._sequences(lessons), list(map(len, answers)))
         # Also while the caller runs the backward pass, which may repeat the forward one.
         with disable_input_dtype_casting(self.network, active=half):
             while True:

@@ -54,7 +54,7 @@ class RetrieverTrainer(LanguageTrainer):
         ):
             second = scores_of(result)
             boundary = {(i, j): second[i, j] for i, j in found["boundary"]}
-            scores.append(boundary | dict.fromkeys(found["accepted"], 1.0))
+            scores.append(boundary | {(i, j): 1.0 for i, j in found["accepted"]})
         return best_threshold(self.data.dev, scores)
 
     def description(self) -> dict[str, Any]:

@@ -29,7 +29,7 @@ def test_a_folder_replaces_only_the_files_that_it_holds(server):
         ("en/gen/system.j2", "Hi\n{{ nown }}", r"system\.j2, line 2: 'nown' is undefined"),
         ("en/gen/system.j2", "Hi\n\n{% if %}", r"system\.j2, line 3"),
         ("en/gen/system.j2", "{{ lines.__class__.__mro__ }}", "unsafe"),
-        ("gen/system.j2", "Hi", r"Did you mean mine/(en|zh)/gen/system\.j2"),
+        ("gen/system.j2", "Hi", r"Did you mean .*mine/en/gen/system\.j2"),
     ],
 )
 def test_a_faulty_template_is_named_before_any_call(server, name, text, message):
