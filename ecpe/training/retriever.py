@@ -54,7 +54,8 @@ class RetrieverTrainer(LanguageTrainer):
         ):
             second = scores_of(result)
             boundary = {(i, j): second[i, j] for i, j in found["boundary"]}
-            scores.append(boundary | {(i, j): 1.0 for i, j in found["accepted"]})
+            accepted = [(i, j) for i, j in found["accepted"]]  # a checkpoint has them as lists
+            scores.append(boundary | dict.fromkeys(accepted, 1.0))
         return best_threshold(self.data.dev, scores)
 
     def description(self) -> dict[str, Any]:
