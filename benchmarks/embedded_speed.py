@@ -1,7 +1,7 @@
 """The embedded model against one forward pass of SmolLM2-135M for each local pair.
 
-Both run in float32, on the same dialogues and threads, after loading and a warm-up. The embedded
-side is the whole of `ecpe.extract`; the other side is only its forward passes.
+Both run in float32, with the same kernels, dialogues and threads, after loading and a warm-up. The
+embedded side is the whole of `ecpe.extract`; the other side is only its forward passes.
 """
 
 import argparse
@@ -17,6 +17,7 @@ import ecpe
 from ecpe.eval.corpora import Split, load
 from ecpe.graphs import jud
 from ecpe.graphs.context import Context
+from ecpe.kernels import use_onednn
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -53,6 +54,7 @@ ours = (time.perf_counter() - started) / len(documents)
 
 tokenizer = AutoTokenizer.from_pretrained(SMOL)
 model = AutoModelForCausalLM.from_pretrained(SMOL, dtype=torch.float32)
+use_onednn(model)
 prompts = [
     tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt").input_ids
     for document in documents

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 from transformers import AutoConfig, AutoTokenizer, PreTrainedTokenizerBase
+from transformers.utils import cached_file
 from transformers.utils import logging as transformers_logging
 
 from ecpe.errors import InputError
@@ -35,6 +37,13 @@ def config_of(name: str) -> Any:
             name, local_files_only=local, trust_remote_code=False
         ),
     )
+
+
+def revision_of(name: str) -> str:
+    """The commit of a hub model that has been loaded. A folder has none."""
+    if Path(name).is_dir():
+        return ""
+    return Path(str(cached_file(name, "config.json", local_files_only=True))).parent.name
 
 
 def tokenizer_of(name: str, vocabulary: int) -> PreTrainedTokenizerBase:

@@ -78,12 +78,13 @@ def trained(tmp_path_factory):
     data.write_text("".join(json.dumps(record) + "\n" for record in tiny.records(160, seed=1)))
 
     def folder(method):
-        start = ["--base", base, "--prompts", "compact", "--rank", 8, "--learning-rate", 0.01]
+        start = ["--base", base, "--prompts", "compact", "--rank", 8]
         if method == "retriever":
-            start = ["--jud", folder("jud"), "--learning-rate", 0.001]
+            start = ["--jud", folder("jud")]
         if not (home / method).exists():
-            epochs = 1 if method == "retriever" else 3
-            recipe = [*start, "--epochs", epochs, "--batch-size", 2, "--dropout", 0]
+            epochs, rate = {"retriever": (1, 0.001), "cascade": (8, 0.003)}.get(method, (3, 0.01))
+            recipe = [*start, "--epochs", epochs, "--learning-rate", rate]
+            recipe += ["--batch-size", 2, "--dropout", 0]
             command = ["train", method, data, "-o", home / method, *recipe]
             done = CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False)
             assert done.exit_code == 0, done.stderr

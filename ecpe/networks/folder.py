@@ -11,6 +11,7 @@ from transformers import AutoModel, PreTrainedModel, PreTrainedTokenizerBase
 
 from ecpe.errors import InputError
 from ecpe.hub import pretrained, tokenizer_of
+from ecpe.kernels import use_onednn
 from ecpe.manifest import ADAPTER, ADAPTER_CONFIG, HEADS, Manifest
 from ecpe.networks.encoder import CascadeNetwork
 
@@ -54,6 +55,7 @@ def load_network(folder: Path, manifest: Manifest) -> CascadeNetwork:
             f"The weights in {folder} are damaged or do not fit {manifest.base_model} "
             f"({str(error).splitlines()[0]}). Restore the folder or train again."
         ) from error
+    use_onednn(base)
     return network.eval()
 
 

@@ -12,6 +12,7 @@ from jinja2 import FunctionLoader, StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from ecpe.errors import InputError
+from ecpe.manifest import FILE_NAME, PROMPTS
 
 Templates = dict[str, tuple[str, str]]  # each one's text and path, by its name
 
@@ -25,7 +26,10 @@ class PromptSet:
     def __init__(self, source: str | Path | None = None) -> None:
         folder = _NAMED.get(str(source), Path(source)) if source else None
         self._own = _overrides(folder) if folder else {}
-        self._files = _standard() | self._own
+        # A model folder's set stays as it was trained, whatever translations a release adds.
+        self._sealed = folder and folder.name == PROMPTS and (folder.parent / FILE_NAME).exists()
+        ours = {n: t for n, t in _standard().items() if n.startswith("en/") or not self._sealed}
+        self._files = ours | self._own
         self._environments: dict[str, ImmutableSandboxedEnvironment] = {}
 
     def render(self, language: str, name: str, variables: Mapping[str, Any]) -> str:
@@ -62,7 +66,8 @@ class PromptSet:
             (folder / name).write_text(text, encoding="utf-8")
 
     def _used_by(self, method: str) -> Templates:
-        return {n: t for n, t in self._files.items() if n.split("/")[1] in (method, "common")}
+        files = self._own if self._sealed else self._files
+        return {n: t for n, t in files.items() if n.split("/")[1] in (method, "common")}
 
     def _environment(self, language: str) -> ImmutableSandboxedEnvironment:
         def load(name: str) -> tuple[str, str, None] | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ecpe.errors import InputError
-from ecpe.runs.settings import EMBEDDED, ONLY_FOR_LANGUAGE_MODELS, Settings, manifest_of
+from ecpe.runs.settings import EMBEDDED, ONLY_FOR_LANGUAGE_MODELS, Settings, is_served, manifest_of
 
 FORMAT_VERSION = 1
 CONFIG = Path("ecpe.toml")
@@ -21,8 +21,8 @@ def settings_from(flags: Mapping[str, Any]) -> Settings:
     chosen = (file | given).get("model")
     named = models.get(chosen, {})
     values = file | named | given | ({"model": named["model"]} if named else {})
-    if "model" in given and (manifest_of(values["model"]) or values["model"] == EMBEDDED):
-        for name in {"method", *ONLY_FOR_LANGUAGE_MODELS} - given.keys() - named.keys():
+    if "model" in given and given["model"] != file.get("model"):
+        for name in _brought_by(values["model"]) - given.keys() - named.keys():
             values.pop(name, None)  # these were meant for the file's own model
     if values.get("method") != "jud-retriever" and "retriever" not in given:
         values.pop("retriever", None)  # the file may name one for when that method is chosen
@@ -31,6 +31,14 @@ def settings_from(flags: Mapping[str, Any]) -> Settings:
             raise InputError(f"{CONFIG}: the retriever must be on the same server as the model.")
         values["retriever"] = second["model"]
     return Settings.checked(values, where=f"With {CONFIG}: " if file or named else "")
+
+
+def _brought_by(model: str) -> set[str]:
+    """The settings that a trained model has for itself."""
+    own = {"method", "scope", "threshold", "labels", *ONLY_FOR_LANGUAGE_MODELS}
+    if is_served(model):
+        return own - set(_OF_ONE_MODEL)
+    return own if model == EMBEDDED or manifest_of(model) else set()
 
 
 def _read() -> dict[str, Any]:

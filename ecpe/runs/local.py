@@ -48,9 +48,8 @@ def encoder_in(folder: Trained) -> "Encoder":
 
 def stamp(*folders: Path) -> str:
     """Changes when a folder is trained anew, so that no cache outlives its model."""
-    files = sorted(
-        p for f in folders for kind in ("json", "safetensors") for p in f.glob(f"*.{kind}")
-    )
+    kinds = ("jinja", "json", "safetensors")
+    files = sorted(p for f in folders for kind in kinds for p in f.glob(f"*.{kind}"))
     marks = [(str(p.resolve()), p.stat().st_size, p.stat().st_mtime_ns) for p in files]
     return hashlib.sha256(repr(marks).encode()).hexdigest()[:12] if marks else ""
 

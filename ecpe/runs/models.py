@@ -35,8 +35,8 @@ async def resolved_by_server(settings: Settings) -> Resolved:
     def find(model: object) -> Trained | None:
         if not is_served(model):
             return trained_here(model, settings)
-        card = server.cards.get(str(model).removeprefix("vllm:"), {})
-        return trained_on_server(card, has_method=settings.method is not None)
+        name = str(model).removeprefix("vllm:")
+        return trained_on_server(name, server.cards, has_method=settings.method is not None)
 
     return resolve(settings, find)
 

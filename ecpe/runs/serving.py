@@ -2,11 +2,13 @@
 
 import json
 import os
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from ecpe.backends.chats import PLAIN_TEMPLATE
-from ecpe.errors import InputError, needs_extra
+from ecpe.errors import EcpeWarning, InputError, needs_extra
 from ecpe.manifest import FILE_NAME
 from ecpe.runs.trained import Trained, first_stage_name
 
@@ -63,16 +65,26 @@ def _module(name: str, path: Path) -> str:
     return f"{name}={path}" if plain else json.dumps({"name": name, "path": str(path)})
 
 
-def trained_on_server(card: dict[str, object], has_method: bool) -> Trained | None:
+def trained_on_server(name: str, cards: Mapping[str, Any], has_method: bool) -> Trained | None:
     """The folder that the server loaded, or else a copy of that name in the current folder."""
+    card = cards.get(name, {})
     if not card.get("parent"):
         return None
+    base = cards.get(card["parent"], {}).get("root") or card["parent"]
     for path in (Path(str(card.get("root"))), Path(str(card["id"]))):
         if os.path.isfile(path / FILE_NAME):  # noqa: PTH113 - another's folder may be unreadable
-            return Trained.open(path, weights=False)
+            return _on_its_base(Trained.open(path, weights=False), base)
     if has_method:
         return None
     raise InputError(
         f"The server's {card['id']} is an adapter whose {FILE_NAME} is not on this machine. Copy "
         f"its folder to ./{card['id']} (the weights may stay behind), or give --method."
     )
+
+
+def _on_its_base(folder: Trained, base: str) -> Trained:
+    """Only a warning: the server may hold the right base under a path of its own."""
+    if base != folder.manifest.base_model:
+        problem = f"{folder.path} was trained on {folder.manifest.base_model}"
+        warnings.warn(f"{problem}, but the server runs it on {base}.", EcpeWarning, 1)
+    return folder

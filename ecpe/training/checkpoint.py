@@ -20,6 +20,15 @@ class Checkpoint:
     def __init__(self, folder: Path, fingerprint: str) -> None:
         self.path = folder / CHECKPOINT
         self._identity = {"format_version": FORMAT_VERSION, "fingerprint": fingerprint}
+        self._remedy = f"Delete the folder {folder} to start afresh, or choose another -o folder."
+
+    def holds_progress(self) -> bool:
+        """A run that failed before its first step must not block a corrected command."""
+        if not self.path.exists():
+            return False
+        metadata = self._metadata()
+        is_ours = self._identity.items() <= metadata.items()
+        return is_ours or json.loads(metadata.get("notes", "{}")).get("step") != 0
 
     def save(
         self, weights: Mapping[str, Tensor], optimizer: torch.optim.Optimizer, notes: dict[str, Any]
@@ -35,14 +44,9 @@ class Checkpoint:
         self, weights: Mapping[str, Tensor], optimizer: torch.optim.Optimizer
     ) -> dict[str, Any]:
         """Load the saved state in place, and return the notes saved with it."""
-        remedy = "Delete it to start afresh, or choose another -o folder."
-        try:
-            with safe_open(self.path, "pt") as file:
-                metadata = file.metadata()
-        except SafetensorError as error:
-            raise InputError(f"{self.path} is damaged. {remedy}") from error
+        metadata = self._metadata()
         if not self._identity.items() <= metadata.items():
-            raise InputError(f"{self.path} was made with other data or settings. {remedy}")
+            raise InputError(f"{self.path} was made with other data or settings. {self._remedy}")
         state = optimizer.state_dict()
         for name, tensor in load_file(self.path).items():
             if name.startswith("optimizer/"):
@@ -53,3 +57,10 @@ class Checkpoint:
         optimizer.load_state_dict(state)
         notes: dict[str, Any] = json.loads(metadata["notes"])
         return notes
+
+    def _metadata(self) -> dict[str, str]:
+        try:
+            with safe_open(self.path, "pt") as file:
+                return file.metadata() or {}
+        except SafetensorError as error:
+            raise InputError(f"{self.path} is damaged. {self._remedy}") from error

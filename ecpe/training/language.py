@@ -1,6 +1,7 @@
 """Fine-tuning a causal language model with LoRA, with the loss on the answers only."""
 
 import asyncio
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,7 @@ from ecpe.training.loop import Trainer, Watcher
 from ecpe.training.recipe import Recipe
 
 _LONGEST_PROMPT = 8192  # however large the model's window, so that a pass fits in memory
+_LONGEST_IN_FULL = 768  # on a CPU, a longer prompt has its activations recomputed, not kept
 
 
 class LanguageTrainer(Trainer[Passage]):
@@ -46,12 +48,10 @@ class LanguageTrainer(Trainer[Passage]):
         self.network = self.model.network
         self.adapter = _lora(recipe, self.network)
         self.peft = get_peft_model(self.network, self.adapter)
-        if self.network.device.type == "cuda":
-            self.network.activation_checkpointing_enable({"use_reentrant": False})
-        else:
-            self.network.set_attn_implementation("eager")  # its backward pass is faster on a CPU
+        self._attention = self.network.config._attn_implementation
 
     def prepare(self) -> list[Passage]:
+        shutil.rmtree(self.folder / PROMPTS, ignore_errors=True)  # of a start that failed
         self.templates.write(self.folder / PROMPTS, self.method)
         examples = self.watcher.track(self.data.train, "Rendering prompts")
         return [passage for example in examples for passage in self._passages(example)]
@@ -104,7 +104,7 @@ class LanguageTrainer(Trainer[Passage]):
                     for _ in self.watcher.track(examples, title)
                 ]
 
-        self.network.eval()
+        self.network.eval().set_attn_implementation(self._attention)
         results = asyncio.run(run())
         if errors := [result.error for result in results if result.error]:
             self.watcher.say(f"{title}: {len(errors):,} of {len(results):,} failed. {errors[0]}")
@@ -140,9 +140,20 @@ class LanguageTrainer(Trainer[Passage]):
             for prompt, lesson in zip(prompts, lessons, strict=True)
         ]
 
+    def _save_memory(self, wanted: bool) -> None:
+        """Otherwise save time: on a CPU, plain attention has the faster backward pass."""
+        self.network.set_attn_implementation(self._attention if wanted else "eager")
+        if wanted and self.network.supports_gradient_checkpointing:
+            self.network.activation_checkpointing_enable({"use_reentrant": False})
+            self.network.disable_input_require_grads()  # frozen lower layers need no backward pass
+        elif self.network.is_activation_checkpointing:
+            self.network.activation_checkpointing_disable()
+
     def _losses(self, lessons: list[Lesson], answers: list[list[int]]) -> Iterator[torch.Tensor]:
         device, half = self.network.device, self.network.dtype == torch.bfloat16
-        passes = last_logits(self.network, self._sequences(lessons), list(map(len, answers)))
+        sequences = self._sequences(lessons)
+        self._save_memory(device.type == "cuda" or max(map(len, sequences)) > _LONGEST_IN_FULL)
+        passes = last_logits(self.network, sequences, list(map(len, answers)))
         # Also while the caller runs the backward pass, which may repeat the forward one.
         with disable_input_dtype_casting(self.network, active=half):
             while True:
@@ -162,6 +173,8 @@ def _lora(recipe: Recipe, network: Any) -> LoraConfig:
         if isinstance(module, torch.nn.Linear | Conv1D)
         and module is not network.get_output_embeddings()
     }
+    if "conv1d" in (name.rpartition(".")[2] for name, _ in network.named_modules()):
+        kinds.pop("out_proj", None)  # Mamba's kernels would read past an adapter there
     depth = network.config.get_text_config().num_hidden_layers
     top = list(range(depth))[-recipe.layers :] if recipe.layers else None
     return LoraConfig(

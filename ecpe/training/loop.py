@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar
 
 import torch
 
+from ecpe.errors import RunStopped
 from ecpe.manifest import Manifest
 from ecpe.scripts import scripts_of
 from ecpe.training.card import write_card
@@ -68,7 +69,7 @@ class Trainer(ABC, Generic[T]):
         state = self._weights | {f"average/{name}": mean for name, mean in self._average.items()}
         self.folder.mkdir(parents=True, exist_ok=True)
         checkpoint = Checkpoint(self.folder, self._fingerprint())
-        if checkpoint.path.exists():
+        if checkpoint.holds_progress():
             self.notes = checkpoint.restore(state, self._optimizer)
             self.watcher.say(f"Resuming from step {self.notes['step']}.")
         else:
@@ -100,7 +101,13 @@ class Trainer(ABC, Generic[T]):
         # Seeded by step, so that a resumed run ends with the weights of an unbroken one.
         torch.manual_seed(self.recipe.seed * 1_000_003 + step)
         self.network.train()
-        self.backward(batch)
+        try:
+            self.backward(batch)
+        except torch.OutOfMemoryError as error:
+            raise RunStopped(
+                "The GPU ran out of memory. Free it and run the same command, or start afresh "
+                "with --prompts compact, fewer --layers or a smaller base."
+            ) from error
         torch.nn.utils.clip_grad_norm_(self._weights.values(), 1.0)
         share = min((step + 1) / (_WARMUP_SHARE * steps), 1 - step / steps)
         self._optimizer.param_groups[0]["lr"] = self.recipe.learning_rate * share
@@ -135,7 +142,8 @@ class Trainer(ABC, Generic[T]):
         return max(self.notes["history"], key=lambda row: row["dev_f1"])
 
     def _fingerprint(self) -> str:
-        examples = [(e.document, sorted(e.pairs), e.emotions) for e in self.data.train]
+        everything = self.data.train + self.data.dev
+        examples = [(e.document, sorted(e.pairs), e.emotions) for e in everything]
         identity = asdict(self.recipe), self.description(), examples
         return hashlib.sha256(repr(identity).encode()).hexdigest()
 

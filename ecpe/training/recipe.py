@@ -29,12 +29,13 @@ class Recipe:
 
 ENCODER = Recipe("cascade", "FacebookAI/roberta-base", 32, 4, 3e-4, layers=8)
 
-# The Gen/Sel/Jud paper's settings. Alpha is always twice the rank.
+# The Gen/Sel/Jud paper's settings. Alpha is always twice the rank. Its step takes eight prompts,
+# and only `gen` has fewer than that in one document.
 _WRITER = Recipe("gen", "meta-llama/Llama-3.1-8B-Instruct", 8, 6, 5e-5)
-_JUDGE = replace(_WRITER, method="jud", rank=16, epochs=2, dropout=0.05)
+_JUDGE = replace(_WRITER, method="jud", rank=16, epochs=2, dropout=0.05, batch_size=1)
 LANGUAGE_MODEL = {
     "gen": _WRITER,
-    "sel": replace(_WRITER, method="sel"),
+    "sel": replace(_WRITER, method="sel", batch_size=1),
     "jud": _JUDGE,
     "retriever": replace(_JUDGE, method="retriever", mix=1.0),
     "cascade": replace(_JUDGE, method="cascade"),

@@ -1,6 +1,7 @@
 """`hf:` gives what plain transformers gives, one prompt at a time."""
 
 import asyncio
+import re
 
 import numpy as np
 import pytest
@@ -64,6 +65,7 @@ def test_scores_equal_those_of_separate_prompts(tmp_path, architecture, config, 
 def test_a_bare_hub_id_works():
     [result] = ecpe.extract("Ben: It was lost.\nAna: No!", method="jud", model=f"hf:{SMOL}")
     assert len(result.candidates) == 3
+    assert re.fullmatch("[0-9a-f]{7} (float32|bfloat16)", LanguageModel(SMOL).version)
     assert_scores_are_those_of_separate_prompts(SMOL, result)
 
 
@@ -153,6 +155,11 @@ def test_there_is_one_start_token_and_a_turn_cannot_add_control_tokens(tmp_path,
 )
 def test_without_a_system_role_its_text_opens_the_first_turn(tmp_path, template):
     assert tokens_of(tmp_path, "Hi", template)[1].startswith("<s><turn>user\nRules.\n\nHi</s>")
+
+
+def test_a_template_with_a_date_gives_the_same_prompt_every_day(tmp_path):
+    template = "{{ strftime_now('%Y') }}" + tiny.TEMPLATE
+    assert tokens_of(tmp_path, "Hi", template)[1].startswith("2024<s>")
 
 
 def test_a_document_past_the_window_is_read_in_parts(tmp_path):

@@ -106,6 +106,13 @@ def test_on_another_machine_a_copy_of_the_folder_gives_the_settings(serve, train
         assert_same_as_hf(trained("jud"), server.url, 1e-4)
 
 
+def test_a_folder_on_another_base_than_the_servers_gets_a_warning(serve, trained):
+    with serve(trained("jud")) as server:
+        server.models[0]["root"] = "org/other"
+        with pytest.warns(ecpe.EcpeWarning, match="the server runs it on org/other"):
+            ecpe.extract(CHATS, model="vllm:jud", base_url=server.url)
+
+
 def test_each_question_is_a_call_under_the_limits_and_is_cached(serve, trained):
     def scored():
         return sum("logprob_token_ids" in request for request in server.requests)

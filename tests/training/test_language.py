@@ -38,7 +38,9 @@ def test_the_manifest_gives_the_settings_and_flags_win(cli, trained):
     jud, retriever = (shutil.copytree(trained(name), Path(name)) for name in ("jud", "retriever"))
     edit(jud / "ecpe.json", threshold=0.11, scope="full")
     edit(retriever / "ecpe.json", threshold=0.22)
-    Path("ecpe.toml").write_text('method = "decc"\nshots = 2\nmodel = "openai:other"')
+    Path("ecpe.toml").write_text(
+        'method = "decc"\nshots = 2\nmodel = "openai:other"\nthreshold = 0.7\nscope = "local"'
+    )
     assert settings("--model", "hf:jud") == ("jud", "full", 0.11, None)
     flags = ["--retriever", "retriever", "--threshold", 0.9, "--scope", "local"]
     assert settings("--model", "hf:jud", *flags) == ("jud-retriever", "local", 0.9, 0.22)
@@ -90,6 +92,28 @@ def test_an_interrupted_run_ends_with_the_same_weights(cli, trained, monkeypatch
     assert "Resuming from step 40" in train("broken").stderr
     whole, broken = (Path(name, "adapter_model.safetensors") for name in ("whole", "broken"))
     assert whole.read_bytes() == broken.read_bytes()
+
+
+def test_a_start_that_failed_does_not_block_a_corrected_command(cli, trained):
+    def train(template):
+        Path("mine/en/jud").mkdir(parents=True, exist_ok=True)
+        Path("mine/en/jud/question.j2").write_text(template)
+        flags = ["--base", trained.base, "--prompts", "mine", "--epochs", 1, "--limit", 4]
+        return cli("train", "jud", trained.data, "-o", "model", *flags).exit_code
+
+    assert (train("{{ lines[5].upper() }}"), train("{{ lines[target - 1] }}")) == (2, 0)
+
+
+@pytest.mark.parametrize(("architecture", "config"), [("llama", {}), ("mamba", {"state_size": 4})])
+def test_long_prompts_and_recurrent_models_train(cli, jsonl, architecture, config):
+    base, records = tiny.save_model(Path("base"), architecture, **config), [*tiny.records(10, 3)]
+    for record in records:
+        record["pairs"] = [{"emotion_unit": 2, "cause_unit": 1}]
+    records[0]["units"][0]["text"] = "7 " * (450 if architecture == "llama" else 1)
+    flags = ["--base", base, "--prompts", "compact", "--epochs", 1, "--layers", 1]
+    assert cli("train", "jud", jsonl(records), "-o", "model", *flags).exit_code == 0
+    weights = load_file("model/adapter_model.safetensors")
+    assert all(w.any() for name, w in weights.items() if "up_proj" in name or "in_proj" in name)
 
 
 def _rename_modules(folder):

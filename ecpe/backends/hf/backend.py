@@ -36,6 +36,8 @@ class TransformersBackend:
         self._load, self._adapter = load, adapter
         self._waiting: list[_Waiting] = []
         self._writer: asyncio.Task[None] | None = None
+        # Documents take turns, or each would hold a key-value cache and none would finish early.
+        self._turn = asyncio.Lock()
 
     async def open(self) -> int | None:
         self._model = await _in_worker(self._load)
@@ -50,7 +52,8 @@ class TransformersBackend:
         return {"device": self._model.network.device.type}
 
     async def choose(self, questions: Sequence[Question]) -> list[Choice]:
-        choices = {k: choice async for k, choice in self._stepwise(self._model.choose(questions))}
+        async with self._turn:
+            choices = {k: c async for k, c in self._stepwise(self._model.choose(questions))}
         return [choices[k] for k in range(len(questions))]
 
     async def generate(self, request: Request) -> Reply:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import date
 from itertools import islice
 
 import numpy as np
@@ -15,6 +16,7 @@ from ecpe.backends.protocol import Message
 
 Ids = NDArray[np.int32]
 
+_FIXED_DAY = date(2024, 7, 26)  # so that a template with a date gives the same prompt every day
 _TOKENIZED_AT_ONCE = 64  # the tokenizer's own records take about 100 bytes a token
 
 
@@ -63,6 +65,7 @@ class ChatFormat:
 
     def _render(self, messages: Sequence[Message]) -> str:
         options: dict[str, object] = {**chats.ending(messages), **chats.TEMPLATE_VARIABLES}
+        options["strftime_now"] = _FIXED_DAY.strftime
         return str(
             self.tokenizer.apply_chat_template(
                 messages,  # type: ignore[arg-type]

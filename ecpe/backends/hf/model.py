@@ -15,7 +15,8 @@ from ecpe.backends.hf.decoding import decode
 from ecpe.backends.hf.passes import next_logits
 from ecpe.backends.protocol import Choice, ContextOverflow, Question, Reply, Request
 from ecpe.errors import InputError
-from ecpe.hub import pretrained, tokenizer_of
+from ecpe.hub import pretrained, revision_of, tokenizer_of
+from ecpe.kernels import use_onednn
 
 
 class LanguageModel:
@@ -35,12 +36,10 @@ class LanguageModel:
         }
         self._adapters = list(adapters)
         self._peft = self._adapt()
-
-    @property
-    def version(self) -> str:
-        """What else than its name decides its answers."""
-        revision = getattr(self.network.config, "_commit_hash", None) or ""
-        return f"{revision[:7]} {str(self.network.dtype).removeprefix('torch.')}".strip()
+        use_onednn(self.network)
+        precision = str(self.network.dtype).removeprefix("torch.")
+        # What else than its name decides its answers.
+        self.version = f"{revision_of(base)[:7]} {precision}".strip()
 
     def use(self, adapter: Path | None) -> None:
         if self._peft and adapter:
@@ -103,7 +102,7 @@ def _adapter_name(k: int) -> str:
 
 def _network(base: str, bf16: bool) -> Any:
     gpu = torch.cuda.is_available()
-    half = torch.cuda.is_bf16_supported() if gpu else bf16
+    half = torch.cuda.is_bf16_supported(including_emulation=False) if gpu else bf16
     loaded: Any = pretrained(
         base,
         lambda local: AutoModelForCausalLM.from_pretrained(
