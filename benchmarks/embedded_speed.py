@@ -14,7 +14,8 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import ecpe
-from ecpe.eval.corpora import Split, load
+from ecpe.eval.catalogue import Split
+from ecpe.eval.corpora import load
 from ecpe.graphs import jud
 from ecpe.graphs.context import Context
 from ecpe.kernels import use_onednn

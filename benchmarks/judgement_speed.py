@@ -14,7 +14,8 @@ import torch
 
 import ecpe
 from ecpe.backends.hf.model import LanguageModel
-from ecpe.eval.corpora import Split, load
+from ecpe.eval.catalogue import Split
+from ecpe.eval.corpora import load
 from ecpe.graphs.asking import NO, YES
 from ecpe.graphs.context import Context
 from ecpe.graphs.jud import in_scope, questions

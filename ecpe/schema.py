@@ -12,6 +12,7 @@ MAX_UNITS = 20_000
 MAX_UNIT_CHARACTERS = 20_000
 LOCAL_REACH = 4
 NEUTRAL = "neutral"
+Key = tuple[int, int]  # of a pair: its emotion's unit, then its cause's
 _HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
 
 
@@ -103,7 +104,7 @@ class Pair(Record):
     span: tuple[int, int] | None = None
 
     @property
-    def key(self) -> tuple[int, int]:
+    def key(self) -> Key:
         return self.emotion_unit, self.cause_unit
 
 
@@ -136,5 +137,8 @@ class Example:
     """A document and its gold labels. Methods are only ever given the document."""
 
     document: Document
-    pairs: frozenset[tuple[int, int]]
-    emotions: tuple[str | None, ...]
+    pairs: frozenset[Key]
+    emotions: tuple[str | None, ...]  # None for an emotion that has no label
+    spans: frozenset[tuple[int, int, int, int]] = frozenset()  # a pair, then offsets in its cause
+    faults: tuple[str, ...] = ()  # what was wrong in the corpus's file, and what was done about it
+    fold: int | None = None

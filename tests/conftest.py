@@ -18,8 +18,9 @@ settings.load_profile("quick")
 
 
 @pytest.fixture(autouse=True)
-def own_folders_and_no_keys(tmp_path, monkeypatch):
-    """No test can reach the user's cache, settings or accounts."""
+def own_folders_and_no_keys(tmp_path, monkeypatch, closed_url):
+    """No test can reach the user's cache, settings or accounts, or fetch a real corpus."""
+    monkeypatch.setattr("ecpe.eval.fetch.HOST", closed_url)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ECPE_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("COLUMNS", "200")

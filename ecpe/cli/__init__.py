@@ -7,8 +7,20 @@ from typing import Annotated
 import typer
 
 import ecpe
-from ecpe.cli import demos, evaluate, extract, methods, serve, train
+from ecpe.cli import (
+    demos,
+    evaluate,
+    extract,
+    meaning,
+    methods,
+    prompts,
+    scoring,
+    serve,
+    sweep,
+    train,
+)
 from ecpe.cli.messages import reported
+from ecpe.cli.options import Command
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -28,15 +40,39 @@ def _about(
     """Find who feels what in a conversation or a text, and which turn or clause caused it."""
 
 
-app.command("extract")(reported(extract.extract))
-app.command("eval")(reported(evaluate.evaluate))
-app.command("train")(reported(train.train))
-app.command("serve")(reported(serve.serve))
-app.command("methods")(reported(methods.methods))
-app.command("graph")(reported(methods.graph))
-demos_app = typer.Typer(no_args_is_help=True, help="Few-shot demonstrations.")
-demos_app.command("build")(reported(demos.build))
-app.add_typer(demos_app, name="demos")
+def _add(group: typer.Typer, panel: str | None = None, **commands: Command) -> typer.Typer:
+    for name, command in commands.items():
+        group.command(name, rich_help_panel=panel)(reported(command))
+    return group
+
+
+def _add_group(name: str, help: str, **commands: Command) -> None:
+    group = _add(typer.Typer(no_args_is_help=True, help=help), None, **commands)
+    app.add_typer(group, name=name, rich_help_panel="Improve")
+
+
+_add(app, "Find pairs", extract=extract.extract, methods=methods.methods, graph=methods.graph)
+_add(
+    app,
+    "Evaluate",
+    eval=evaluate.evaluate,
+    sweep=sweep.sweep,
+    score=scoring.score,
+    diagnose=scoring.diagnose,
+    compare=scoring.compare,
+    sheet=meaning.sheet,
+    judge=meaning.judge,
+)
+_add(app, "Improve", train=train.train, serve=serve.serve)
+_add_group(
+    "prompts",
+    "List, export, render and check the templates.",
+    list=prompts.list_templates,
+    export=prompts.export,
+    render=prompts.render,
+    check=prompts.check,
+)
+_add_group("demos", "Few-shot demonstrations.", build=demos.build)
 
 
 def main() -> None:

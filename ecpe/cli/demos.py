@@ -10,6 +10,7 @@ from ecpe.cli.messages import INCOMPLETE, say
 from ecpe.cli.options import DataDir, Fold, with_settings
 from ecpe.errors import InputError
 from ecpe.eval import corpora
+from ecpe.eval.catalogue import Split
 from ecpe.eval.overlap import without_overlap
 from ecpe.runs.output import replacing
 from ecpe.runs.settings import Settings
@@ -31,7 +32,7 @@ def build(
     """Choose typical training documents as demonstrations. With --model, it writes rationales."""
     if output.exists():
         raise InputError(f"{output} exists, and may hold your edits. Remove it or choose another.")
-    training = corpora.load(source, corpora.Split.TRAIN, data_dir, fold)
+    training = corpora.load(source, Split.TRAIN, data_dir, fold)
     examples = without_overlap(training, corpora.held_out(source, data_dir, fold))
 
     from ecpe.prompts.demos import DemoFile

@@ -57,11 +57,11 @@ def extract(
         from ecpe.runs.folder import run_folder
         from ecpe.runs.session import Session
 
-        if dry_run:
-            return running.dry_run(documents(), settings, as_json=format == "jsonl")
         session = Session(settings)
+        if dry_run:
+            return running.dry_run(documents(), session, as_json=format == "jsonl")
         file = stack.enter_context(replacing(output)) if output else None
-        folder = stack.enter_context(run_folder(run_dir, [*files, output]))
+        folder = stack.enter_context(run_folder(run_dir, [*files, output])) if run_dir else None
 
         def take(result: Result) -> None:
             _write(result, format, file or sys.stdout)

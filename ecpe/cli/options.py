@@ -1,43 +1,84 @@
-"""The flags that several commands share, made from the fields of `Settings`."""
+"""The flags that several commands share, most of them made from the fields of `Settings`."""
 
 import functools
 import inspect
 from collections.abc import Callable, Collection
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
+from ecpe.eval.catalogue import CORPORA
+from ecpe.report.tables import Format
 from ecpe.runs.config import settings_from
 from ecpe.runs.settings import Settings
 
 Command = Callable[..., None]
 
+Corpus = Annotated[str, typer.Argument(help=f"{', '.join(CORPORA)}, or a labelled JSONL file.")]
+SplitName = Annotated[
+    Literal["train", "dev", "val", "valid", "test"],
+    typer.Option(help="val and valid are other names for dev."),
+]
 DataDir = Annotated[
-    Path | None, typer.Option(help="The folder that holds a sub-folder for each corpus.")
+    Path | None, typer.Option(help="Holds a sub-folder for each corpus. Default: fetch the files.")
 ]
 Fold = Annotated[int, typer.Option(min=1, max=10, help="Of a ten-fold corpus.")]
+FoldOrAll = Annotated[str, typer.Option(metavar="<1-10|all>", help="Of a ten-fold corpus.")]
+Limit = Annotated[
+    int | None, typer.Option(min=1, help="A sample of this many documents, the same each time.")
+]
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Estimate the calls and tokens, and call nothing.")
 ]
+Run = Annotated[Path, typer.Argument(help="A run folder, from `ecpe eval -o`.")]
+TableFormat = Annotated[Format, typer.Option(help="Of the tables.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Plots = Annotated[Path | None, typer.Option(help="Also draw plots into this folder.")]
 
+PROBE_HELP = "Instead of a method, a decomposition probe. All but dialogue are given gold emotions."
+
+
+class ProbeKind(StrEnum):
+    DIALOGUE = "dialogue"
+    TARGET = "target"
+    CANDIDATES = "candidates"
+    PAIR = "pair"
+
+
+_PANELS = ("Method", "Model", "Run")
 _TYPED_AS_TEXT = ("model", "retriever", "labels")
 
 
-def with_settings(
-    panels: Collection[str] = ("Method", "Model", "Run"),
-) -> Callable[[Command], Command]:
+def with_settings(panels: Collection[str] = _PANELS) -> Callable[[Command], Command]:
     """Give a command the settings of those help panels as flags, and pass them as `settings`."""
-    fields = {name: f for name, f in Settings.model_fields.items() if f.title in panels}
+    return _adding_flags(panels, (), "settings", settings_from)
+
+
+def with_flags(
+    panels: Collection[str] = _PANELS, repeatable: Collection[str] = ()
+) -> Callable[[Command], Command]:
+    """The same flags, passed as `flags` just as they were given."""
+    return _adding_flags(panels, repeatable, "flags", dict)
+
+
+def _adding_flags(
+    panels: Collection[str],
+    repeatable: Collection[str],
+    passed_as: str,
+    convert: Callable[[dict[str, Any]], object],
+) -> Callable[[Command], Command]:
+    fields = [name for name, field in Settings.model_fields.items() if field.title in panels]
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**arguments: Any) -> None:
             flags = {name: arguments.pop(name) for name in fields}
-            command(settings=settings_from(flags), **arguments)
+            command(**arguments, **{passed_as: convert(flags)})
 
-        own = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
-        parameters = own + [_flag(name) for name in fields]
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != passed_as]
+        parameters = own + [_flag(name, name in repeatable) for name in fields]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return run
@@ -45,13 +86,16 @@ def with_settings(
     return decorate
 
 
-def _flag(name: str) -> inspect.Parameter:
+def _flag(name: str, repeatable: bool) -> inspect.Parameter:
     field = Settings.model_fields[name]
     kind: Any = str if name in _TYPED_AS_TEXT else field.annotation
-    default = "" if field.default is None or kind is bool else f" Default: {field.default:g}."
-    option = typer.Option(help=f"{field.description}{default}", rich_help_panel=field.title)
+    help = str(field.description)
+    if field.default is not None and kind is not bool:
+        help += f" Default: {field.default:g}."
+    if repeatable:
+        kind, help = list[int] if kind is int else list[str], f"{help} Can be repeated."
     # None stands for "not given", so that ecpe.toml can speak.
-    annotation = Annotated[kind | None, option]
+    annotation = Annotated[kind | None, typer.Option(help=help, rich_help_panel=field.title)]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )

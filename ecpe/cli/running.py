@@ -13,7 +13,6 @@ from ecpe.cli.progress import progress
 from ecpe.errors import RunStopped
 from ecpe.runs.estimate import estimate
 from ecpe.runs.session import Session
-from ecpe.runs.settings import Settings
 from ecpe.schema import Document, Result
 
 _FAILURES_NAMED = 3
@@ -81,8 +80,8 @@ def run(
     return summary
 
 
-def dry_run(documents: Iterable[Document], settings: Settings, as_json: bool) -> None:
-    cost = estimate(documents, settings)
+def dry_run(documents: Iterable[Document], session: Session, as_json: bool) -> None:
+    cost = estimate(documents, session)
     if as_json:
         print(json.dumps(cost))
     else:

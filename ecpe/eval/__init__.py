@@ -1,1 +1,1 @@
-"""Corpora and metrics."""
+"""Corpora, metrics, diagnostics and comparison."""

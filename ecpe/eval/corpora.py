@@ -1,73 +1,15 @@
-"""The benchmark corpora and the user's labelled files, by split."""
+"""Loading a split of a corpus, or the user's labelled file."""
 
 import random
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from enum import StrEnum
+from dataclasses import replace
 from pathlib import Path
 
 from ecpe.errors import InputError
-from ecpe.eval import formats
+from ecpe.eval.catalogue import CORPORA, Split
 from ecpe.readers.files import read_labelled
-from ecpe.schema import Example
+from ecpe.schema import NEUTRAL, Example
 
-
-class Split(StrEnum):
-    TRAIN = "train"
-    DEV = "dev"
-    TEST = "test"
-
-
-@dataclass(frozen=True)
-class Corpus:
-    parse: Callable[[str], Iterator[Example]]
-    files: Mapping[Split, str]
-    source: str
-    labels: tuple[str, ...]
-    # A ten-fold corpus has one full file. A fold trains on what its other files leave of it.
-    folded: bool = False
-
-
-_EKMAN = ("anger", "disgust", "fear", "happiness", "sadness", "surprise")
-
-CORPORA = {
-    "ecf": Corpus(
-        formats.parse_ecf,
-        {Split.TRAIN: "train.txt", Split.DEV: "dev.txt", Split.TEST: "test.txt"},
-        "https://github.com/NUSTM/MECPE/tree/359c97c74416aecd6b9e62738db10a37b4aa0104/data",
-        ("anger", "disgust", "fear", "joy", "sadness", "surprise"),
-    ),
-    "reccon": Corpus(
-        formats.parse_reccon,
-        {
-            Split.TRAIN: "dailydialog_train.json",
-            Split.DEV: "dailydialog_valid.json",
-            Split.TEST: "dailydialog_test.json",
-        },
-        "https://github.com/declare-lab/RECCON/tree/579ea8a726f6705f7a3a02f7535b8f5595ec35aa"
-        "/data/original_annotation",
-        _EKMAN,
-    ),
-    "ecpe_en": Corpus(
-        formats.parse_english_clauses,
-        {
-            Split.TRAIN: "all_data_pair.txt",
-            Split.DEV: "fold{fold}_val.txt",
-            Split.TEST: "fold{fold}_test.txt",
-        },
-        "https://github.com/Aaditya-Singh/E2E-ECPE/tree/b85d8dce70d90243fc7081fe878c60e785e713e8"
-        "/data_combine_eng",
-        _EKMAN,
-        folded=True,
-    ),
-    "ecpe_zh": Corpus(
-        formats.parse_chinese_clauses,
-        {Split.TRAIN: "all_data_pair.txt", Split.TEST: "fold{fold}_test.txt"},
-        "https://github.com/NUSTM/ECPE/tree/c4cf99359c5b5f0726d712e5843f47c96683c020/data_combine",
-        _EKMAN,
-        folded=True,
-    ),
-}
+FOLDS = range(1, 11)
 
 
 def load(name: str, split: Split, data_dir: Path | None, fold: int = 1) -> list[Example]:
@@ -83,29 +25,51 @@ def load(name: str, split: Split, data_dir: Path | None, fold: int = 1) -> list[
     if split not in corpus.files:
         raise InputError(f"{name} has no {split} split. Use --split {' or '.join(corpus.files)}.")
     file_name = corpus.files[split].format(fold=fold)
-    remedy = f"Download {file_name} from {corpus.source} into DIR/{name}/ and pass --data-dir DIR."
-    if data_dir is None:
-        raise InputError(f"The corpus {name} does not come with ecpe. {remedy}")
-    path = data_dir / name / file_name
+    text, path = corpus.source.read(file_name, data_dir)
     try:
-        examples = list(corpus.parse(path.read_text(encoding="utf-8-sig")))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. {remedy}") from error
+        prefixes = corpus.prefixes[split] if corpus.prefixes else ""
+        examples = [e for e in corpus.parse(text) if e.document.id.startswith(prefixes)]
+        if not examples:
+            raise ValueError(f"it has no {split} documents")
     except (ValueError, LookupError, TypeError, AttributeError) as error:
+        remedy = corpus.source.remedy(file_name)
         raise InputError(f"{path} is not in the format of {name} ({error}). {remedy}") from error
-    if corpus.folded and split is Split.TRAIN:
-        ids = {example.document.id for example in held_out(name, data_dir, fold)}
-        return [example for example in examples if example.document.id not in ids]
-    return examples
+    if split is not Split.TRAIN:
+        return examples
+    ids = {e.document.id for e in held_out(name, data_dir, fold)} if corpus.folded else ()
+    return [_teachable(example) for example in examples if example.document.id not in ids]
+
+
+def load_every_fold(name: str, split: Split, data_dir: Path | None) -> list[Example]:
+    if name not in CORPORA or not CORPORA[name].folded or split is Split.TRAIN:
+        folded = ", ".join(name for name, corpus in CORPORA.items() if corpus.folded)
+        raise InputError(f"--fold all is for the dev and test splits of {folded}.")
+    return [replace(e, fold=fold) for fold in FOLDS for e in load(name, split, data_dir, fold)]
 
 
 def held_out(name: str, data_dir: Path | None, fold: int = 1) -> list[Example]:
-    """A corpus's dev and test documents. The user's own file has none."""
-    splits = CORPORA[name].files if name in CORPORA else ()
-    return [e for s in splits if s is not Split.TRAIN for e in load(name, s, data_dir, fold)]
+    """The dev and test documents that a corpus's training file may hold. A user's file has none."""
+    if name not in CORPORA:
+        return []
+    name = CORPORA[name].contains or name
+    splits = (split for split in CORPORA[name].files if split is not Split.TRAIN)
+    return [example for split in splits for example in load(name, split, data_dir, fold)]
+
+
+def labels_of(name: str, examples: list[Example]) -> tuple[str, ...] | None:
+    if name in CORPORA:
+        return (NEUTRAL, *CORPORA[name].labels)
+    used = {label for example in examples for label in example.emotions if label} - {NEUTRAL}
+    return (NEUTRAL, *sorted(used)) if used else None
 
 
 def sample(examples: list[Example], limit: int | None) -> list[Example]:
     """A larger sample holds every smaller one, so raising --limit reuses the cache."""
     shuffled = random.Random(0).sample(range(len(examples)), len(examples))
     return [examples[k] for k in sorted(shuffled[:limit])]
+
+
+def _teachable(example: Example) -> Example:
+    """A pair past the last unit cannot be taught. A test split keeps it, as papers count it."""
+    inside = frozenset(pair for pair in example.pairs if max(pair) <= len(example.emotions))
+    return replace(example, pairs=inside)

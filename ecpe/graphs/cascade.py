@@ -11,8 +11,8 @@ from ecpe.backends.protocol import Choice
 from ecpe.graphs.asking import NO, YES, chance_of_yes
 from ecpe.graphs.cascade_prompts import PromptedScorer
 from ecpe.graphs.context import Context, Input, Output, PlannedCall
-from ecpe.graphs.jud import Key, in_scope
-from ecpe.schema import NEUTRAL, Document, Pair
+from ecpe.graphs.jud import in_scope
+from ecpe.schema import NEUTRAL, Document, Key, Pair
 
 if TYPE_CHECKING:
     from ecpe.networks.reader import Reading

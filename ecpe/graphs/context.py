@@ -1,6 +1,6 @@
 """What every graph takes, gives, and has at hand while it runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -45,6 +45,7 @@ class Context:
     threshold: float = 0.5
     retriever_threshold: float | None = None  # where the retriever has one of its own
     targets: range | None = None  # in a window of a long document, the units to answer for
+    given: Mapping[int, str | None] = field(default_factory=dict)  # a probe's gold emotions
     without: str | None = None
     temperature: float = 0.0
     presence_penalty: float = 0.0

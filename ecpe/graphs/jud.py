@@ -10,9 +10,8 @@ from ecpe.backends.protocol import Choice, Message, Question
 from ecpe.graphs.asking import NO, YES, chance_of_yes, choose
 from ecpe.graphs.context import Context, Input, Output, PlannedCall
 from ecpe.graphs.selections import shown_selections
-from ecpe.schema import Document, Pair
+from ecpe.schema import Document, Key, Pair
 
-Key = tuple[int, int]
 _ASKED = "jud/question", "jud/lead"
 
 

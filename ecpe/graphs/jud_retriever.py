@@ -9,8 +9,8 @@ from langgraph.runtime import Runtime
 from ecpe.errors import DocumentFailed, InputError
 from ecpe.graphs import jud
 from ecpe.graphs.context import Context, Input, Output, PlannedCall
-from ecpe.graphs.jud import Key, decide, judge
-from ecpe.schema import Document, Pair
+from ecpe.graphs.jud import decide, judge
+from ecpe.schema import Document, Key, Pair
 
 
 class State(jud.State, total=False):

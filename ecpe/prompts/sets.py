@@ -4,15 +4,17 @@ import difflib
 import hashlib
 import traceback
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import FunctionLoader, StrictUndefined
+from jinja2 import FunctionLoader, StrictUndefined, TemplateError, TemplateNotFound
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from ecpe.errors import InputError
 from ecpe.manifest import FILE_NAME, PROMPTS
+from ecpe.prompts.variables import faults, samples
 
 Templates = dict[str, tuple[str, str]]  # each one's text and path, by its name
 
@@ -31,21 +33,31 @@ class PromptSet:
         ours = {n: t for n, t in _standard().items() if n.startswith("en/") or not self._sealed}
         self._files = ours | self._own
         self._environments: dict[str, ImmutableSandboxedEnvironment] = {}
+        for name in sorted(self._own):
+            self._check(name)
 
     def render(self, language: str, name: str, variables: Mapping[str, Any]) -> str:
-        if language not in self._environments:
-            self._environments[language] = self._environment(language)
         try:
-            return self._environments[language].get_template(f"{name}.j2").render(variables).strip()
+            return self._environment(language).get_template(f"{name}.j2").render(variables).strip()
         except Exception as error:  # a template can raise whatever an expression can
             frames = traceback.extract_tb(error.__traceback__)
             places = [
                 f"{f.filename}, line {f.lineno}" for f in frames if f.filename.endswith(".j2")
             ]
+            missing = isinstance(error, TemplateNotFound)
+            problem = f"there is no {error}" if missing else str(error).partition("\n")[0]
             place = places[-1] if places else name
-            raise InputError(
-                f"{place}: {str(error).splitlines()[0]}. Mend that template."
-            ) from error
+            raise InputError(f"{place}: {problem.rstrip('.')}. Mend that template.") from error
+
+    def texts(self, method: str | None = None) -> dict[str, str]:
+        """A method's templates, or all of them, by name."""
+        files = self._used_by(method) if method else self._files
+        return {name: files[name][0] for name in sorted(files)}
+
+    def changed(self) -> list[str]:
+        """The folder's templates that say something else than ours."""
+        ours = {name: text for name, (text, _) in _standard().items()}
+        return sorted(name for name, (text, _) in self._own.items() if text != ours.get(name))
 
     @property
     def hash(self) -> str:
@@ -59,28 +71,41 @@ class PromptSet:
     def hash_for(self, method: str) -> str:
         return _hash(self._used_by(method))
 
-    def write(self, folder: Path, method: str) -> None:
-        """Copy a method's templates, in the layout that `source` has."""
-        for name, (text, _) in self._used_by(method).items():
+    def write(self, folder: Path, method: str | None) -> None:
+        """Copy templates, in the layout that `source` has."""
+        for name, text in self.texts(method).items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text, encoding="utf-8")
 
     def _used_by(self, method: str) -> Templates:
         files = self._own if self._sealed else self._files
-        return {n: t for n, t in files.items() if n.split("/")[1] in (method, "common")}
+        folders = (method.partition("-")[0], "common")  # jud-retriever has jud's prompts
+        return {n: t for n, t in files.items() if n.split("/")[1] in folders}
+
+    def _check(self, name: str) -> None:
+        """Find a fault now, before the steps ahead of this template are paid for."""
+        (text, path), (language, _, template) = self._files[name], name[:-3].partition("/")
+        with suppress(TemplateError):  # rendering names the place of bad syntax
+            tree = self._environment(language).parse(text)
+            for line, problem in faults(tree, template, self._files):
+                raise InputError(f"{path}, line {line}: {problem}.")
+        for variables in samples(template):
+            self.render(language, template, variables)
 
     def _environment(self, language: str) -> ImmutableSandboxedEnvironment:
         def load(name: str) -> tuple[str, str, None] | None:
             found = self._files.get(f"{language}/{name}") or self._files.get(f"en/{name}")
             return (*found, None) if found else None
 
-        return ImmutableSandboxedEnvironment(
-            loader=FunctionLoader(load),
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            auto_reload=False,
-        )
+        if language not in self._environments:
+            self._environments[language] = ImmutableSandboxedEnvironment(
+                loader=FunctionLoader(load),
+                undefined=StrictUndefined,
+                trim_blocks=True,
+                lstrip_blocks=True,
+                auto_reload=False,
+            )
+        return self._environments[language]
 
 
 def _hash(files: Templates) -> str:

@@ -40,6 +40,13 @@ def read_documents(path: Path, name: str | None = None) -> Iterator[Document]:
             yield read_transcript(_decoded(file.read(), name), name, id)
 
 
+def read_text(path: Path) -> str:
+    with _opened(path, str(path)) as (file, _):
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is over the limit of 256 MB. Split it.")
+        return _decoded(file.read(), str(path))
+
+
 def read_labelled(path: Path) -> Iterator[Example]:
     with _opened(path, str(path)) as (file, head):
         yield from (as_example(*labelled) for labelled in _records(file, head, str(path)))

@@ -72,6 +72,12 @@ def as_example(document: Document, record: Any, place: str) -> Example:
                 f"{place}: the pair {pair.key} lies outside the document. "
                 f"Its units are numbered from 1 to {len(emotions)}."
             )
+        length = len(document.unit(pair.cause_unit).text)
+        if pair.span and not 0 <= pair.span[0] < pair.span[1] <= length:
+            raise InputError(
+                f"{place}: the span {list(pair.span)} lies outside unit {pair.cause_unit}. "
+                f"Give [start, end] in characters, from 0 to {length}."
+            )
         given = emotions[pair.emotion_unit - 1] or _label(pair.emotion)
         if given == NEUTRAL:
             raise InputError(
@@ -80,7 +86,8 @@ def as_example(document: Document, record: Any, place: str) -> Example:
         emotions[pair.emotion_unit - 1] = given
     targets = {pair.emotion_unit for pair in labels.pairs}
     known = tuple(e or (None if n in targets else NEUTRAL) for n, e in enumerate(emotions, 1))
-    return Example(document, frozenset(pair.key for pair in labels.pairs), known)
+    spans = frozenset((*pair.key, *pair.span) for pair in labels.pairs if pair.span)
+    return Example(document, frozenset(pair.key for pair in labels.pairs), known, spans)
 
 
 def _label(typed: str | None) -> str | None:

@@ -1,7 +1,6 @@
-"""Results and scores as tables. Users' text is never read as markup or as a control sequence."""
+"""Results as tables. Users' text is never read as markup or as a control sequence."""
 
 import re
-from collections.abc import Mapping
 from itertools import groupby
 
 from rich import box
@@ -9,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from ecpe.schema import Result, ResultUnit
+from ecpe.schema import Result, Unit
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -31,22 +30,13 @@ def pairs_table(result: Result) -> RenderableType:
             cause = result.units[pair.cause_unit - 1]
             table.add_row(
                 "" if k else plain(pair.emotion or "-", "cyan"),
-                "" if k else _quoted(result.units[target - 1]),
-                Text(f"{target}. (itself)", "dim") if cause.n == target else _quoted(cause),
+                "" if k else quoted(result.units[target - 1]),
+                Text(f"{target}. (itself)", "dim") if cause.n == target else quoted(cause),
                 "-" if pair.score is None else f"{pair.score:.2f}",
             )
     return Group(title, table, "")
 
 
-def scores_table(title: str, rows: Mapping[str, Mapping[str, float]]) -> RenderableType:
-    rates, counts = ("precision", "recall", "f1"), ("gold", "predicted", "correct")
-    numbers = (Column(name.capitalize(), justify="right") for name in rates + counts)
-    table = Table("Method", *numbers, box=box.SIMPLE_HEAD, show_edge=False)
-    for name, row in rows.items():
-        table.add_row(name, *(f"{row[r]:.2f}" for r in rates), *(f"{row[c]:,}" for c in counts))
-    return Group(plain(title, "bold"), table)
-
-
-def _quoted(unit: ResultUnit) -> Text:
+def quoted(unit: Unit) -> Text:
     who = f"{unit.speaker}: " if unit.speaker else ""
     return plain(" ".join(f"{unit.n}. {who}{unit.text}".split()))

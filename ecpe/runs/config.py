@@ -13,7 +13,7 @@ CONFIG = Path("ecpe.toml")
 _OF_ONE_MODEL = ("base_url", "provider", "api_key_env")
 
 
-def settings_from(flags: Mapping[str, Any]) -> Settings:
+def settings_from(flags: Mapping[str, Any], defaults: Mapping[str, Any] = {}) -> Settings:
     """The file's settings, under those of the chosen named model, under the flags."""
     given = {name: value for name, value in flags.items() if value is not None}
     file = _read()
@@ -30,7 +30,9 @@ def settings_from(flags: Mapping[str, Any]) -> Settings:
         if any(second.get(key, values.get(key)) != values.get(key) for key in _OF_ONE_MODEL):
             raise InputError(f"{CONFIG}: the retriever must be on the same server as the model.")
         values["retriever"] = second["model"]
-    return Settings.checked(values, where=f"With {CONFIG}: " if file or named else "")
+    return Settings.checked(
+        {**defaults, **values}, where=f"With {CONFIG}: " if file or named else ""
+    )
 
 
 def _brought_by(model: str) -> set[str]:

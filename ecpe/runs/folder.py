@@ -8,13 +8,15 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import ecpe
 from ecpe.errors import InputError
 from ecpe.runs.output import replacing
-from ecpe.runs.session import Session
 from ecpe.schema import Example, Result
+
+if TYPE_CHECKING:
+    from ecpe.runs.session import Session
 
 FORMAT_VERSION = 1
 _FILES = ("run.json", "results.jsonl", "candidates.jsonl", "trace.jsonl", "gold.jsonl")
@@ -41,10 +43,12 @@ class RunFolder:
         )
 
     def add_gold(self, example: Example) -> None:
-        pairs, emotions = sorted(example.pairs), example.emotions
-        self._write("gold", {"id": example.document.id, "pairs": pairs, "emotions": emotions})
+        gold = {"pairs": sorted(example.pairs), "emotions": example.emotions}
+        rarer = {"spans": sorted(example.spans), "faults": example.faults, "fold": example.fold}
+        given = {name: value for name, value in rarer.items() if value}
+        self._write("gold", {"id": example.document.id, **gold, **given})
 
-    def describe(self, session: Session, **details: Any) -> None:
+    def describe(self, session: "Session", **details: Any) -> None:
         demos = session.settings.demos
         run = {
             "format_version": FORMAT_VERSION,
@@ -57,6 +61,7 @@ class RunFolder:
             "started": self._started.isoformat(timespec="seconds"),
             "seconds": round(time.monotonic() - self._clock, 2),
             **details,
+            "templates": session.templates_used(),
         }
         print(json.dumps(run, indent=2, ensure_ascii=False), file=self._run)
         if "gold" not in self._files:  # one left by an earlier run would not match these results
@@ -69,14 +74,13 @@ class RunFolder:
 
 
 @contextmanager
-def run_folder(path: Path | None, others: Iterable[Path | None]) -> Iterator[RunFolder | None]:
+def run_folder(path: Path, others: Iterable[Path | None]) -> Iterator[RunFolder]:
     """A new run may replace an earlier one, but none of the user's files, nor one of `others`."""
-    if path:
-        ours = [path / name for name in _FILES]
-        taken = {other.resolve() for other in others if other}
-        earlier_run = ours[0].is_file() and b'"ecpe_version"' in ours[0].read_bytes()
-        for file in ours:
-            if file.resolve() in taken or (file.exists() and not earlier_run):
-                raise InputError(f"The run would overwrite {file}. Choose another run folder.")
+    ours = [path / name for name in _FILES]
+    taken = {other.resolve() for other in others if other}
+    earlier_run = ours[0].is_file() and b'"ecpe_version"' in ours[0].read_bytes()
+    for file in ours:
+        if file.resolve() in taken or (file.exists() and not earlier_run):
+            raise InputError(f"The run would overwrite {file}. Choose another run folder.")
     with ExitStack() as files:
-        yield RunFolder(path, files) if path else None
+        yield RunFolder(path, files)

@@ -70,7 +70,7 @@ class Job:
         )
 
     def _plan(self, window: Window) -> Iterator[PlannedCall]:
-        return self.method.plan(window.document, replace(self.context, targets=window.own_targets))
+        return self.method.plan(window.document, window.narrowed(self.context))
 
     async def _sample(self, parts: list[Window], k: int, trace: list[Event]) -> Output:
         outputs: list[Output] = []
@@ -81,7 +81,7 @@ class Job:
 
     async def _read(self, window: Window, k: int, trace: list[Event]) -> Output:
         sample = f"{self.context.sample}.{k}"
-        context = replace(self.context, targets=window.own_targets, sample=sample, trace=[])
+        context = replace(window.narrowed(self.context), sample=sample, trace=[])
         if not window.is_whole or self.samples > 1:
             span = [window.targets[0], window.targets[-1]]
             context.note("read", "window", sample=k, targets=span, offset=window.offset)

@@ -14,7 +14,7 @@ from ecpe.backends.protocol import Connected
 from ecpe.backends.traffic import Traffic
 from ecpe.errors import EcpeWarning, RunStopped
 from ecpe.graphs.context import LABELS, Context
-from ecpe.graphs.registry import METHODS
+from ecpe.graphs.registry import METHODS, Method
 from ecpe.manifest import Manifest
 from ecpe.prompts import demos
 from ecpe.prompts.loader import Prompts, language_of
@@ -113,9 +113,7 @@ class Session:
             yield await self._next()
 
     def job(self, document: Document) -> Job:
-        settings, context = self.settings, self._context
-        default = "sel" if document.is_conversation else "decc"
-        method = METHODS[settings.method or (default if self._gateways else "cascade")]
+        settings, context, method = self.settings, self._context, self._method_for(document)
         self._methods_used.add(method.name)
         if self._folders:
             _warn_if_unfamiliar(document, self._folders["model"].manifest)
@@ -129,6 +127,10 @@ class Session:
                 context, prompts=Prompts(language, self.templates), demonstrations=shown
             )
         return Job(document, method, context, settings.samples, self._window)
+
+    def _method_for(self, document: Document) -> Method:
+        default = "sel" if document.is_conversation else "decc"
+        return METHODS[self.settings.method or (default if self._gateways else "cascade")]
 
     def effective_settings(self) -> dict[str, Any]:
         """The settings with defaults resolved, and what each server turned out to need."""
@@ -150,6 +152,10 @@ class Session:
             if isinstance(gateway.backend, Connected):
                 described[f"{role}_requests"] = gateway.backend.effective_settings()
         return described
+
+    def templates_used(self) -> dict[str, str]:
+        methods = self._methods_used if self._gateways else ()
+        return {n: text for method in methods for n, text in self.templates.texts(method).items()}
 
     async def _next(self) -> Result:
         result, server_failed = await self._tasks.popleft()

@@ -1,10 +1,10 @@
 """Long documents, read in overlapping windows."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ecpe.graphs.context import Output
+from ecpe.graphs.context import Context, Output
 from ecpe.schema import LOCAL_REACH, Document, Event, Pair, Scope
 
 # However large the model's window, so that time and cost grow in step with a document's length.
@@ -44,6 +44,10 @@ class Window:
     @property
     def is_whole(self) -> bool:
         return len(self.targets) == len(self.whole.units)
+
+    def narrowed(self, context: Context) -> Context:
+        given = {n - self.offset: context.given[n] for n in self.targets if n in context.given}
+        return replace(context, targets=self.own_targets, given=given)
 
     def halves(self) -> tuple["Window", "Window"]:
         middle = len(self.targets) // 2

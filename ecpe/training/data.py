@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ecpe.errors import InputError
 from ecpe.eval import corpora
-from ecpe.eval.corpora import CORPORA, Split
+from ecpe.eval.catalogue import CORPORA, Split
 from ecpe.eval.overlap import without_overlap
 from ecpe.schema import NEUTRAL, Document, Example
 
@@ -75,7 +75,7 @@ def _train_and_dev(
         return train, corpora.load(source, Split.DEV, data_dir, fold)
     random.Random(0).shuffle(train)
     size = round(_DEV_SHARE * len(train))
-    return train[size:], train[:size]
+    return train[size:], without_overlap(train[:size], corpora.held_out(source, data_dir, fold))
 
 
 def _calm_runs(example: Example) -> Iterator[Example]:

@@ -9,10 +9,9 @@ from ecpe.graphs import gen, jud, sel
 from ecpe.graphs.asking import NO, YES
 from ecpe.graphs.cascade_prompts import PromptedScorer
 from ecpe.graphs.context import Context
-from ecpe.graphs.jud import Key
 from ecpe.graphs.selections import Selection
 from ecpe.runs.windows import Window
-from ecpe.schema import NEUTRAL, Document, Example
+from ecpe.schema import NEUTRAL, Document, Example, Key
 
 
 class Lesson(NamedTuple):

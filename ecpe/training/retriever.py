@@ -11,11 +11,10 @@ from peft import set_peft_model_state_dict
 from safetensors.torch import load_file
 
 from ecpe.backends.hf.adapters import check_fit
-from ecpe.graphs.jud import Key
 from ecpe.graphs.jud_retriever import best_of_each_target
 from ecpe.manifest import ADAPTER, ADAPTER_CONFIG, FILE_NAME, FIRST_STAGE, PROMPTS, Manifest
 from ecpe.runs.trained import digest_of
-from ecpe.schema import Example
+from ecpe.schema import Example, Key
 from ecpe.training.calibration import best_threshold, scores_of
 from ecpe.training.data import TrainingData
 from ecpe.training.language import LanguageTrainer

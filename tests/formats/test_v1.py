@@ -35,9 +35,14 @@ def test_results_and_a_run_folder(cli):
     line = Path("run/results.jsonl").read_text().strip()
     assert ecpe.Result.model_validate_json(line).model_dump(mode="json") == json.loads(line)
     assert cli("eval", "run/results.jsonl", "--method", "self", "-o", "again").exit_code == 0
-    for old in Path("run").iterdir():
-        new = json.loads(Path("again", old.name).read_text())
-        assert json.loads(old.read_text()).keys() <= new.keys()
+    assert json.loads(cli("score", "run", "--threshold", 0.9, "--json").stdout)["f1"] == 100
+    assert json.loads(cli("diagnose", "run", "again", "--json").stdout)["cost"][0]["calls"] == 8
+
+
+def test_a_sheet_of_verdicts(cli):
+    cli("eval", "run/results.jsonl", "--method", "self", "-o", "again")
+    scores = json.loads(cli("score", "again", "--verdicts", "sheet.csv", "--json").stdout)
+    assert (scores["f1"], scores["meaning"][0]["f1"]) == (0, 50)
 
 
 def test_the_reply_cache():

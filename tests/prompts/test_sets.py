@@ -29,6 +29,10 @@ def test_a_folder_replaces_only_the_files_that_it_holds(server):
         ("en/gen/system.j2", "Hi\n{{ nown }}", r"system\.j2, line 2: 'nown' is undefined"),
         ("en/gen/system.j2", "Hi\n\n{% if %}", r"system\.j2, line 3"),
         ("en/gen/system.j2", "{{ lines.__class__.__mro__ }}", "unsafe"),
+        ("en/common/retry.j2", "{% if detail %}\n{{ target }}{% endif %}", "line 2: 'target' is"),
+        ("en/common/retry.j2", "{% if detail %}{% include 'x.j2' %}{% endif %}", "no x.j2"),
+        ("zh/decc/locate.j2", "\n{{ branches[0].word }}", r"locate\.j2, line 2: .*'word'"),
+        ("en/sel/system.j2", "{{ noun | shout }}", "line 1: No filter named 'shout'"),
         ("gen/system.j2", "Hi", r"Did you mean .*mine/en/gen/system\.j2"),
     ],
 )

@@ -1,0 +1,66 @@
+"""`ecpe sheet` and `ecpe judge`."""
+
+import asyncio
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ecpe.cli.messages import INCOMPLETE, say
+from ecpe.cli.options import Run, with_settings
+from ecpe.cli.progress import progress
+from ecpe.errors import InputError
+from ecpe.runs.output import replacing
+from ecpe.runs.settings import Settings, manifest_of
+
+Sheet = Annotated[Path, typer.Option("--output", "-o", help="The CSV file to write.")]
+
+
+def sheet(
+    run: Run,
+    output: Sheet,
+    judges: Annotated[int, typer.Option(min=1, max=99, help="Columns to fill in.")] = 5,
+) -> None:
+    """Write a sheet on which people say which wrong pairs mean the same as a gold one."""
+    from ecpe.eval import sheet
+    from ecpe.eval.meaning import items_of
+    from ecpe.eval.saved import SavedRun
+
+    _refuse_to_overwrite(output)
+    items = items_of(SavedRun.read(run))
+    with replacing(output) as file:
+        sheet.write(file, items, {f"person {n}": {} for n in range(1, judges + 1)})
+    say(f"Wrote {output}. Rows to judge: {len(items):,}. Type yes where the answer says what the")
+    say(f"gold pair says, and no where it does not. Then: ecpe score {run} --verdicts {output}")
+
+
+@with_settings(panels=("Model", "Run"))
+def judge(run: Run, output: Sheet, *, settings: Settings) -> None:
+    """Have a model fill in that sheet. Its scores are labelled as a model's."""
+    from ecpe.cli.running import Summary
+    from ecpe.eval import sheet
+    from ecpe.eval.judge import judge
+    from ecpe.eval.meaning import items_of
+    from ecpe.eval.saved import SavedRun
+    from ecpe.runs.session import Session
+
+    if not settings.uses_language_model or manifest_of(settings.model):
+        raise InputError("A judge is a general language model. Add --model openai:NAME.")
+    _refuse_to_overwrite(output)
+    items = items_of(SavedRun.read(run))
+    session, started = Session(settings.model_copy(update={"method": None})), time.monotonic()
+    with replacing(output) as file, progress("Items", len(items)) as advance:
+        verdicts, problems = asyncio.run(judge(items, session, advance))
+        sheet.write(file, items, {f"{sheet.MODEL}{settings.model}": verdicts})
+    for problem in problems:
+        say(f"Not judged: {problem}", "red")
+    Summary(session.usage).show(time.monotonic() - started)
+    say(f"Wrote {output}. Then: ecpe score {run} --verdicts {output}")
+    if problems:
+        raise typer.Exit(INCOMPLETE)
+
+
+def _refuse_to_overwrite(output: Path) -> None:
+    if output.is_file():
+        raise InputError(f"{output} exists, and may hold verdicts. Remove it or choose another.")

@@ -1,0 +1,131 @@
+"""`ecpe prompts`."""
+
+import json
+from collections.abc import Callable, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.console import Console
+
+from ecpe.cli.messages import say
+from ecpe.cli.options import AsJson, with_flags
+from ecpe.errors import InputError, needs_extra
+from ecpe.graphs.registry import method_named
+from ecpe.prompts.sets import PromptSet
+from ecpe.prompts.variables import own_variables, samples
+from ecpe.readers.files import read_documents
+from ecpe.report.tables import Row, Table, show
+from ecpe.report.terminal import plain
+from ecpe.runs.config import settings_from
+from ecpe.runs.settings import is_served
+
+if TYPE_CHECKING:
+    from ecpe.backends.protocol import Message
+
+Method = Annotated[str | None, typer.Option(help="Only this method's templates.")]
+Source = Annotated[str | None, typer.Option(help="A folder, or compact, to lay over ours.")]
+
+
+def list_templates(method: Method = None, prompts: Source = None) -> None:
+    """List the templates, with the variables that each is given."""
+    templates = PromptSet(prompts)
+    changed = templates.changed()
+    rows: list[Row] = [
+        {
+            "template": name,
+            "from": prompts if name in changed else "standard",
+            "variables": ", ".join(own_variables(name.partition("/")[2].removesuffix(".j2"))),
+        }
+        for name in templates.texts(_checked(method))
+    ]
+    note = f"All but common/unit also have: {', '.join(next(samples('')))}."
+    show([Table("templates", "Templates", rows, note, hidden=() if prompts else ("from",))], "text")
+
+
+def export(
+    folder: Annotated[Path, typer.Argument(help="The folder to write.")],
+    method: Method = None,
+    prompts: Source = None,
+) -> None:
+    """Copy the templates into a folder, to edit."""
+    templates = PromptSet(prompts)
+    texts = templates.texts(_checked(method))
+    try:
+        for name, text in texts.items():
+            if (folder / name).exists() and (folder / name).read_bytes() != text.encode():
+                raise InputError(f"{folder / name} holds your edits. Export to another folder.")
+        templates.write(folder, method)
+    except OSError as error:
+        raise InputError(f"Cannot write in {folder}: {error.strerror}.") from error
+    say(f"Wrote {len(texts)} templates. Edit them, then pass: --prompts {folder}")
+
+
+def check(folder: Annotated[Path, typer.Argument(help="A folder of templates.")]) -> None:
+    """Check a folder's syntax and variables, as every run does before its first call."""
+    changed = PromptSet(folder).changed()
+    say(f"No faults in {folder}. Changed from ours: {', '.join(changed) or 'nothing'}.")
+
+
+@with_flags(panels=("Method", "Model"))
+def render(
+    file: Annotated[Path, typer.Argument(help="A JSONL file or a transcript.")],
+    id: Annotated[str | None, typer.Option(help="Which document. Default: the first.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Each call, not only the first.")] = False,
+    tokenizer: Annotated[
+        str | None, typer.Option(help="A hub id or folder, for an exact count of tokens.")
+    ] = None,
+    as_json: AsJson = False,
+    *,
+    flags: dict[str, Any],
+) -> None:
+    """Show the messages that a document would be sent in, and count their tokens. No call."""
+    from ecpe.runs.session import Session
+
+    document = next((each for each in read_documents(file) if id in (None, each.id)), None)
+    if document is None:
+        raise InputError(f"{file} has no document with the id {id!r}.")
+    settings = settings_from(flags, defaults={"model": "openai:any"})
+    if is_served(settings.model):
+        raise InputError("This does not ask vLLM what it serves. Give the model as hf:FOLDER.")
+    job = Session(settings).job(document)
+    calls, count = list(job.plan()), _counter(tokenizer)
+    if not calls:
+        raise InputError("This method and model use no prompts. Try --method decc.")
+    for number, call in enumerate(islice(calls, None if every else 1), 1):
+        tokens = count(call.messages)
+        if as_json:
+            print(json.dumps({"messages": call.messages, "tokens": tokens}, ensure_ascii=False))
+        else:
+            about = "" if tokenizer else "about "
+            _print(f"Call {number} of up to {len(calls)}: {about}{tokens:,} tokens", call.messages)
+    if every and job.method.name in ("decc", "jud-retriever"):
+        say("Later steps depend on the replies, so those are stand-ins. A trace has the real ones.")
+
+
+def _checked(method: str | None) -> str | None:
+    if method == "self":
+        raise InputError("self has no prompts. Try --method decc.")
+    return method if method in (None, "probe", "judge") else method_named(str(method)).name
+
+
+def _counter(tokenizer: str | None) -> Callable[[Sequence["Message"]], int]:
+    from ecpe.backends.lengths import likely_tokens
+
+    if tokenizer is None:
+        return likely_tokens
+    with needs_extra("local", "--tokenizer"):
+        from ecpe.backends.hf.chat import ChatFormat
+        from ecpe.hub import tokenizer_of
+    chat = ChatFormat(tokenizer_of(tokenizer, vocabulary=100))
+    return lambda messages: len(chat.prompts([messages])[0])
+
+
+def _print(title: str, messages: Sequence["Message"]) -> None:
+    console = Console(soft_wrap=True)
+    console.print(plain(title, "bold"))
+    for message in messages:
+        console.print(plain(f"\n[{message['role']}]", "cyan"))
+        console.print(plain(message["content"]))
+    console.print()

@@ -1,0 +1,101 @@
+"""`ecpe score`, `diagnose` and `compare`: saved runs, with no model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ecpe.cli.messages import say
+from ecpe.cli.options import AsJson, Plots, Run, TableFormat
+from ecpe.errors import InputError
+from ecpe.report.tables import show
+
+if TYPE_CHECKING:
+    from ecpe.eval.saved import SavedRun
+
+Runs = Annotated[list[Path], typer.Argument(help="Run folders; the first is the reference.")]
+Threshold = Annotated[
+    float | None, typer.Option(min=0, max=1, help="Accept the pairs that scored above this.")
+]
+
+_DOCUMENTS_LISTED = 8
+
+
+def score(
+    run: Run,
+    threshold: Threshold = None,
+    verdicts: Annotated[
+        list[Path] | None,
+        typer.Option(help="A filled sheet, from `ecpe sheet` or `ecpe judge`. Can be repeated."),
+    ] = None,
+    format: TableFormat = "text",
+    as_json: AsJson = False,
+) -> None:
+    """Score a saved run again, at another threshold or for meaning too."""
+    from ecpe.eval import meaning, sheet
+    from ecpe.eval.scoring import headline, score_tables
+
+    [saved] = _read([run], threshold)
+    tables = score_tables(saved)
+    if verdicts:
+        panels = sheet.read(verdicts, meaning.items_of(saved))
+        tables.insert(1, meaning.meaning_table(saved, panels))
+    show(tables, "json" if as_json else format, headline(saved))
+
+
+def diagnose(
+    runs: Runs,
+    threshold: Threshold = None,
+    plots: Plots = None,
+    format: TableFormat = "text",
+    as_json: AsJson = False,
+) -> None:
+    """Show where runs go wrong, with every diagnostic table of the papers."""
+    from ecpe.eval import comparison
+    from ecpe.eval.diagnostics import diagnostic_tables
+
+    saved = _read(runs, threshold)
+    tables = [comparison.overview(saved), *diagnostic_tables(saved)]
+    tables += [comparison.recovery(saved), comparison.cost(saved)]
+    show(tables, "json" if as_json else format)
+    _draw(saved, plots)
+
+
+def compare(
+    runs: Runs,
+    every: Annotated[bool, typer.Option("--all", help="List every changed document.")] = False,
+    plots: Plots = None,
+    format: TableFormat = "text",
+    as_json: AsJson = False,
+) -> None:
+    """Show what changed between runs, what it cost, and whether it is more than noise."""
+    from ecpe.eval.comparison import comparison_sections
+
+    if len(runs) < 2:
+        raise InputError("Name two or more run folders. `ecpe score` shows a single one.")
+    saved, format = _read(runs, None), "json" if as_json else format
+    most = None if every or format == "json" else _DOCUMENTS_LISTED
+    show(comparison_sections(saved, most), format)
+    _draw(saved, plots)
+
+
+def _read(paths: Sequence[Path], threshold: float | None) -> list["SavedRun"]:
+    from ecpe.eval.comparison import aligned
+    from ecpe.eval.saved import SavedRun
+
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("A run folder is named twice. Name each once.")
+    names = [path.resolve().name for path in paths]
+    distinct = len(set(names)) == len(names)
+    runs = [SavedRun.read(p, n if distinct else None) for p, n in zip(paths, names, strict=True)]
+    return aligned(runs if threshold is None else [run.at_threshold(threshold) for run in runs])
+
+
+def _draw(runs: Sequence["SavedRun"], folder: Path | None) -> None:
+    from ecpe.eval.curves import plots
+
+    if folder:
+        for plot in plots(runs):
+            plot.save(folder)
+        say(f"The plots are in {folder}.")

@@ -1,0 +1,71 @@
+"""What `eval` and `sweep` share: the documents to evaluate on, and one run over them."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from ecpe.cli import running
+from ecpe.errors import EcpeWarning, InputError
+from ecpe.eval import corpora
+from ecpe.eval.catalogue import CORPORA, Split
+from ecpe.eval.metrics import PairCounts
+from ecpe.runs.folder import run_folder
+from ecpe.runs.probing import ProbeSession
+from ecpe.runs.session import Session
+from ecpe.runs.settings import Settings, manifest_of
+from ecpe.schema import Document, Example, Result
+
+
+@dataclass(frozen=True)
+class Trial:
+    examples: list[Example]
+    labels: tuple[str, ...] | None
+    origin: dict[str, Any]
+
+    @classmethod
+    def load(
+        cls, corpus: str, split: str, fold: str, data_dir: Path | None, limit: int | None
+    ) -> Self:
+        part = Split.DEV if split.startswith("val") else Split(split)
+        if fold == "all":
+            examples = corpora.load_every_fold(corpus, part, data_dir)
+        elif fold in map(str, corpora.FOLDS):
+            examples = corpora.load(corpus, part, data_dir, int(fold))
+        else:
+            raise InputError(f"--fold is a number from 1 to 10, or all, and not {fold!r}.")
+        folded = corpus in CORPORA and CORPORA[corpus].folded
+        origin = {
+            "corpus": corpus,
+            "split": part.value if corpus in CORPORA else None,
+            "fold": (fold if fold == "all" else int(fold)) if folded else None,
+            "limit": limit,
+        }
+        return cls(corpora.sample(examples, limit), corpora.labels_of(corpus, examples), origin)
+
+    @property
+    def documents(self) -> list[Document]:
+        return [example.document for example in self.examples]
+
+    def session(self, settings: Settings, probe: str | None) -> Session:
+        if self.origin["fold"] == "all" and (settings.demos or manifest_of(settings.model)):
+            problem = "A model or demonstrations made from one fold have seen the others' tests."
+            warnings.warn(problem, EcpeWarning, 1)
+        if probe:
+            return ProbeSession(settings, self.labels, probe, self.examples)
+        return Session(settings, self.labels)
+
+    def run(self, session: Session, path: Path) -> int:
+        """Write a run folder, and return the number of documents that failed."""
+        counts, gold = PairCounts(), iter(self.examples)
+        with run_folder(path, [Path(self.origin["corpus"])]) as folder:
+
+            def take(result: Result) -> None:
+                example = next(gold)
+                counts.add(example.pairs, (pair.key for pair in result.pairs))
+                folder.add(result)
+                folder.add_gold(example)
+
+            summary = running.run(session, self.documents, len(self.examples), take)
+            folder.describe(session, **self.origin, **counts.as_dict(), **summary.as_dict())
+        return summary.failed

@@ -1,0 +1,172 @@
+"""An evaluation's run folder, read back."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from ecpe.backends.gateway import Usage
+from ecpe.errors import InputError, first_problem
+from ecpe.eval.attempts import Attempt
+from ecpe.runs.folder import FORMAT_VERSION
+from ecpe.schema import Document, Event, Example, Key, Pair, Result, Scope
+
+M = TypeVar("M", bound=BaseModel)
+
+_AGAIN = "Run the same `ecpe eval` again: finished calls are cached."
+
+
+class About(BaseModel):
+    """What scoring needs of `run.json`."""
+
+    settings: dict[str, Any]
+    usage: Usage
+    seconds: float
+    documents: int
+    corpus: str | None = None
+    split: str | None = None
+    fold: int | str | None = None
+    limit: int | None = None
+    demos_hash: str | None = None
+    pruned: dict[str, int] = {}
+    templates: dict[str, str] = {}
+
+    @property
+    def data(self) -> str:
+        fold = self.fold and ("all folds" if self.fold == "all" else f"fold {self.fold}")
+        limit = self.limit and f"(--limit {self.limit})"
+        return " ".join(str(part) for part in (self.corpus, fold, self.split, limit) if part)
+
+
+class _Gold(BaseModel):
+    id: str
+    pairs: frozenset[Key]
+    emotions: tuple[str | None, ...]
+    spans: frozenset[tuple[int, int, int, int]] = frozenset()
+    faults: tuple[str, ...] = ()
+    fold: int | None = None
+
+
+class _Candidates(BaseModel):
+    id: str
+    candidates: list[Pair]
+
+
+class _Trace(BaseModel):
+    trace: list[Event]
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    name: str
+    path: Path
+    about: About
+    attempts: list[Attempt]
+    new_threshold: float | None = None
+
+    @classmethod
+    def read(cls, path: Path, name: str | None = None) -> Self:
+        about = _about(path)
+        lines = zip(
+            _records(path / "gold.jsonl", _Gold, about.documents),
+            _records(path / "results.jsonl", Result, about.documents),
+            _records(path / "candidates.jsonl", _Candidates, about.documents),
+            strict=True,
+        )
+        attempts = [_attempt(*line, f"{path}, document {n}") for n, line in enumerate(lines, 1)]
+        return cls(name or str(path), path, about, attempts)
+
+    @property
+    def method(self) -> str:
+        return str(self.about.settings.get("method"))
+
+    @property
+    def scope(self) -> Scope:
+        return Scope.FULL if self.about.settings.get("scope") == "full" else Scope.LOCAL
+
+    @property
+    def is_scored(self) -> bool:
+        scores = [pair.score for attempt in self.attempts for pair in attempt.result.candidates]
+        return bool(scores) and None not in scores
+
+    @property
+    def lowest_threshold(self) -> float:
+        """The prompted cascade never asks about a target that is under its threshold."""
+        skips = self.method == "cascade" and self.about.usage.total.calls
+        return self.about.settings["threshold"] if skips else 0.0
+
+    def traces(self) -> Iterator[list[Event]]:
+        lines = _records(self.path / "trace.jsonl", _Trace, len(self.attempts))
+        return (line.trace for line in lines)
+
+    def at_threshold(self, threshold: float) -> Self:
+        if not self.is_scored:
+            raise InputError(
+                f"{self.name} has no scores to put a threshold on. They come from cascade, jud "
+                "with log-probabilities, and --samples."
+            )
+        if self.method == "jud-retriever" or threshold < self.lowest_threshold:
+            raise InputError(
+                f"At that threshold, {self.method} would ask questions that {self.name} did not. "
+                "Run `ecpe eval` with --threshold: only those are paid for."
+            )
+
+        def decided(result: Result) -> Result:
+            accepted = [pair for pair in result.candidates if (pair.score or 0) > threshold]
+            return result.model_copy(update={"pairs": accepted})
+
+        attempts = [Attempt(each.example, decided(each.result)) for each in self.attempts]
+        return replace(self, attempts=attempts, new_threshold=threshold)
+
+
+def _about(path: Path) -> About:
+    file = path / "run.json"
+    if not file.is_file():
+        if any(path.glob("*.jsonl.partial")) or (path / "results.jsonl").exists():
+            raise InputError(f"{path} is half-written: its run has not finished. {_AGAIN}")
+        raise InputError(f"{path} is not a run folder. `ecpe eval -o DIR` writes one.")
+    try:
+        content = json.loads(file.read_bytes())
+        if (version := content["format_version"]) != FORMAT_VERSION:
+            raise InputError(f"{path} has format version {version}. Upgrade ecpe.")
+        about = About.model_validate(content)
+    except ValidationError as error:
+        raise InputError(f"{file} is damaged ({first_problem(error)}). {_AGAIN}") from error
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise InputError(f"{file} is damaged ({error}). {_AGAIN}") from error
+    if about.corpus is None:
+        raise InputError(
+            f"{path} comes from `ecpe extract`, so it has no gold labels to score against. "
+            "Label the documents and use `ecpe eval FILE -o DIR`."
+        )
+    return about
+
+
+def _records(file: Path, kind: type[M], expected: int) -> Iterator[M]:
+    count = 0
+    try:
+        with file.open("rb") as lines:
+            for count, line in enumerate(filter(bytes.strip, lines), 1):  # noqa: B007
+                yield kind.model_validate_json(line.removeprefix(b"\xef\xbb\xbf"))
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}. {_AGAIN}") from error
+    except ValidationError as error:
+        problem = f"cut short or damaged ({first_problem(error)})"
+        raise InputError(f"{file}, line {count}: {problem}. {_AGAIN}") from error
+    if count != expected:
+        raise InputError(f"{file} has {count} of the run's {expected} documents. {_AGAIN}")
+
+
+def _attempt(gold: _Gold, result: Result, scored: _Candidates, place: str) -> Attempt:
+    size = len(result.units)
+    named = [n for pair in (*result.pairs, *scored.candidates) for n in pair.key]
+    named += [target for target, _ in gold.pairs]
+    inside = all(1 <= n <= size for n in named)
+    if not (gold.id == result.id == scored.id and inside and 0 < size == len(gold.emotions)):
+        raise InputError(f"{place}: the folder's files do not agree with each other. {_AGAIN}")
+    document = Document.of(result.id, ((unit.speaker, unit.text) for unit in result.units))
+    example = Example(document, gold.pairs, gold.emotions, gold.spans, gold.faults, gold.fold)
+    return Attempt(example, result.model_copy(update={"candidates": scored.candidates}))

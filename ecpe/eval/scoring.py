@@ -1,0 +1,127 @@
+"""A run's scores, beside the position baselines and the published figures."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from statistics import fmean, stdev
+from typing import Any
+
+from ecpe.eval import metrics
+from ecpe.eval.attempts import Attempt
+from ecpe.eval.bootstrap import RESAMPLES, interval, resampled_f1
+from ecpe.eval.metrics import Array, PairCounts, as_array, matched
+from ecpe.eval.published import published
+from ecpe.eval.saved import SavedRun
+from ecpe.report.tables import Row, Table
+from ecpe.schema import Key
+
+_LABELLING = ("gen", "sel", "cascade")  # DECC names an emotion in free words, and jud not at all
+_SPAN_METRICS = {"strict": metrics.strict_spans, "proportional": metrics.proportional_spans}
+
+
+def headline(run: SavedRun) -> dict[str, Any]:
+    about = run.about
+    return {
+        **about.model_dump(include={"corpus", "split", "fold", "limit"}),
+        "method": run.method,
+        **PairCounts.of(run.attempts).as_dict(),
+        "documents": len(run.attempts),
+        "failed": sum(attempt.failed for attempt in run.attempts),
+        "pruned": about.pruned,
+        "usage": asdict(about.usage),
+    }
+
+
+def score_tables(run: SavedRun) -> list[Table]:
+    attempts = run.attempts
+    failed = sum(attempt.failed for attempt in attempts)
+    threshold = "" if run.new_threshold is None else f" at threshold {run.new_threshold:g}"
+    title = f"{run.method}{threshold} on {run.about.data}"
+    note = f"Documents: {len(attempts):,}, of which {failed:,} failed. "
+    note += f"The interval is F1's, from {RESAMPLES:,} resamples of them."
+    if any(attempt.example.spans for attempt in attempts):
+        note += " Proportional rows count words. A pair with no span stands for its whole cause."
+    faults = Counter(fault for attempt in attempts for fault in attempt.example.faults)
+    return [
+        Table("scores", title, scored_rows("metric", dict(_measures(run))), note),
+        Table("folds", "Each fold", _folds(attempts), "The scores above pool the folds."),
+        Table(
+            "baselines",
+            "Position baselines on the same documents",
+            scored_rows("baseline", _baselines(attempts)),
+            "An oracle is told which units are emotional, so no method compares with it.",
+            hidden=("gold", "predicted", "correct"),
+        ),
+        Table("published", "Published pair F1, not run by us", list(published(run))),
+        Table(
+            "faults",
+            "Known faults of the corpus, in these documents",
+            [{"fault": fault, "times": times} for fault, times in faults.most_common()],
+        ),
+    ]
+
+
+def scored_rows(heading: str, arrays: Mapping[str, Array]) -> list[Row]:
+    rows: list[Row] = []
+    for (name, array), f1s in zip(arrays.items(), resampled_f1([*arrays.values()]), strict=True):
+        precision, recall, f1 = map(float, metrics.rates(array.sum(0)))
+        correct, predicted, gold, _ = map(int, array.sum((0, 1)))
+        scores = {"precision": precision, "recall": recall, "f1": f1}
+        counts = {"gold": gold, "predicted": predicted, "correct": correct}
+        rows.append({heading: name, **scores, "interval": interval(f1s), **counts})
+    return rows
+
+
+def names_emotions(run: SavedRun) -> bool:
+    labelled = all(None not in attempt.example.emotions for attempt in run.attempts)
+    return labelled and run.method in _LABELLING
+
+
+def _measures(run: SavedRun) -> Iterator[tuple[str, Array]]:
+    attempts = run.attempts
+    yield "Pair", as_array(map(metrics.pairs, attempts))
+    if run.new_threshold is None:  # the units' own labels were decided at the old one
+        yield "Emotion", as_array(map(metrics.emotions, attempts))
+    yield "Cause", as_array(map(metrics.causes, attempts))
+    if not names_emotions(run):
+        return
+    labelled = {"Labelled pair": metrics.labelled_pairs}
+    if any(attempt.example.spans for attempt in attempts):
+        labelled |= {f"Span, {rule}": metric for rule, metric in _SPAN_METRICS.items()}
+    for name, metric in labelled.items():
+        by_class = as_array(map(metric, attempts), by_class=True)
+        yield f"{name}, micro", by_class.sum(1, keepdims=True)
+        yield f"{name}, weighted", by_class
+
+
+def _baselines(attempts: Sequence[Attempt]) -> dict[str, Array]:
+    def guess(attempt: Attempt, oracle: bool, distances: tuple[int, ...]) -> set[Key]:
+        targets = attempt.emotional if oracle else range(1, len(attempt.result.units) + 1)
+        return {(i, i - d) for i in targets for d in distances if i > d}
+
+    rules = {
+        "self": (False, (0,)),
+        "oracle + self": (True, (0,)),
+        "oracle + self, previous": (True, (0, 1)),
+        "oracle + previous": (True, (1,)),
+    }
+    return {
+        name: as_array(matched(attempt.gold, guess(attempt, *rule)) for attempt in attempts)
+        for name, rule in rules.items()
+    }
+
+
+def _folds(attempts: Sequence[Attempt]) -> list[Row]:
+    folds = defaultdict(list)
+    for attempt in attempts:
+        folds[attempt.example.fold].append(attempt)
+    if len(folds) < 2:
+        return []
+    counts = {str(fold): PairCounts.of(part) for fold, part in folds.items()}
+    columns = {r: [getattr(c, r) for c in counts.values()] for r in ("precision", "recall", "f1")}
+    rows: list[Row] = [
+        {"fold": fold, **{name: getattr(counts[fold], name) for name in columns}} for fold in counts
+    ]
+    for title, average in (("mean", fmean), ("deviation", stdev)):
+        rows.append({"fold": title, **{name: average(values) for name, values in columns.items()}})
+    return rows

@@ -1,0 +1,26 @@
+"""Spans as SemEval-2024 counts them: in words, with no punctuation at either end."""
+
+import re
+import string
+
+_WORD = re.compile(r"\S+")
+_TRIMMED = string.whitespace + string.punctuation
+
+
+def first_occurrence(quote: str, text: str) -> tuple[int, int]:
+    """The characters of the first place where the quote's words stand, or (0, 0)."""
+    wanted, words = quote.strip(_TRIMMED).split(), list(_WORD.finditer(text))
+    for start in range(len(words) if wanted else 0):
+        place = words[start : start + len(wanted)]
+        if [word[0] for word in place] == wanted:
+            return place[0].start(), place[-1].end()
+    return 0, 0
+
+
+def word_range(text: str, span: tuple[int, int] | None) -> range:
+    """The words that a span of characters touches. No span stands for the whole text."""
+    start, end = span or (0, len(text))
+    quote = text[start:end]
+    start += len(quote) - len(quote.lstrip(_TRIMMED))
+    end = start + len(quote.strip(_TRIMMED))
+    return range(len((text[:start] + "x").split()) - 1, len(text[:end].split()) * (end > start))

@@ -1,0 +1,51 @@
+"""Plots, as PNG to look at and PDF for a paper."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import cycle
+from pathlib import Path
+
+from ecpe.errors import InputError, needs_extra
+
+Point = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    x: str
+    y: str  # a percentage
+    marks: Mapping[str, Sequence[Point]]
+    lines: Mapping[str, Sequence[Point]]
+    ticks: Mapping[int, str] | None = None
+
+    def save(self, folder: Path) -> None:
+        with needs_extra("plots", "--plots"):
+            from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(6, 4 + 0.2 * len(self.marks)), layout="constrained")
+        axes = figure.subplots()
+        handles = []
+        for (name, points), shape in zip(self.marks.items(), cycle("os^Dv<>PX*")):
+            [marks] = axes.plot(*_columns(points), shape, clip_on=False)
+            axes.plot(*_columns(self.lines.get(name, ())), color=marks.get_color(), linewidth=1.2)
+            handles.append(marks)
+        axes.set(xlabel=self.x, ylabel=self.y, ylim=(0, 100))
+        if self.ticks:
+            axes.set_xticks(list(self.ticks), list(self.ticks.values()))
+        else:
+            axes.set_xlim(0, 100 if self.x.endswith("(%)") else None)
+        axes.grid(alpha=0.3)
+        axes.spines[["top", "right"]].set_visible(False)
+        names = [name.replace("$", r"\$") for name in self.marks]  # or it would be read as maths
+        figure.legend(handles, names, loc="outside lower center", frameon=False)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            for suffix in ("png", "pdf"):
+                figure.savefig(folder / f"{self.name}.{suffix}", dpi=150)
+        except OSError as error:
+            raise InputError(f"Cannot write in {folder}: {error.strerror}.") from error
+
+
+def _columns(points: Sequence[Point]) -> tuple[list[float], list[float]]:
+    return [x for x, _ in points], [y for _, y in points]

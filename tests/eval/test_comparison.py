@@ -1,0 +1,93 @@
+"""The loop: export, edit, evaluate, compare."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.oracle import oracle
+from tests.support.runs import columns, labelled
+
+
+@pytest.fixture
+def edited(cli, server):
+    """A folder with one step edited. Told to look again, the model names the emotion's own turn."""
+
+    def answer(body):
+        if "Look again" in body["messages"][-1]["content"]:
+            return {"pairs": [{"emotion_number": 3, "cause_number": 3}]}
+        return oracle(body)
+
+    server.answer = answer
+    cli("prompts", "export", "mine", "--method", "decc")
+    with Path("mine/en/decc/summarise.j2").open("a") as file:
+        file.write("Look again.\n")
+    return "mine"
+
+
+def sweep(cli, server, path, *flags):
+    return cli("sweep", path, "-o", "runs", *server.flags, *flags)
+
+
+PROMPTS = ("--method", "decc", "--prompts", "standard", "--prompts", "mine")
+
+
+def test_a_sweep_ends_in_a_comparison(cli, server, jsonl, edited):
+    path = jsonl([*(labelled(n, (3, 3)) for n in range(11)), labelled("odd", (3, 2))])
+    found = json.loads(sweep(cli, server, path, *PROMPTS, "--json").stdout)
+    names = ("run", "difference", "verdict", "fixed", "broken")
+    assert columns(found["differences"], *names) == [("mine", 83.33, "better", 11, 1)]
+    assert columns(found["cost"], "calls", "cached", "time_ratio") == [(48, 0, 1), (48, 36, None)]
+    assert columns(found["settings"], "setting", "was", "now") == [("prompts", "standard", "mine")]
+    assert found["prompts_diff"].endswith("\n+Look again.\n")
+    names = ("document", "change", "errors_after", "for_worse")
+    assert columns(found["changed_documents"], *names)[-1] == ("odd", "broken", 2, "-(3,2) +(3,3)")
+    assert json.loads(cli("compare", "runs/standard", "runs/mine", "--json").stdout) == found
+    assert "--all lists the rest" in cli("compare", "runs/standard", "runs/mine").stdout
+
+
+def test_a_change_in_three_documents_may_be_noise(cli, server, jsonl, edited):
+    done = sweep(cli, server, jsonl(labelled(n, (3, 3)) for n in range(3)), *PROMPTS, "--json")
+    [row] = json.loads(done.stdout)["differences"]
+    assert (row["difference"], row["verdict"]) == (100, "may be noise")
+
+
+@pytest.mark.parametrize(("step", "paid"), [("recognise", 4), ("analyse", 2), ("summarise", 1)])
+def test_a_rerun_pays_for_the_edited_step_and_those_after_it(cli, server, jsonl, step, paid):
+    cli("prompts", "export", "mine")
+    with Path(f"mine/en/decc/{step}.j2").open("a") as file:
+        file.write("Take care.")
+    sweep(cli, server, jsonl([labelled("a")]), *PROMPTS)
+    assert len(server.requests) == 4 + paid
+
+
+def test_a_fault_in_the_last_run_is_found_before_the_first(cli, server, jsonl, edited):
+    Path("mine/en/decc/summarise.j2").write_text("{{ branchs }}")
+    done = sweep(cli, server, jsonl([labelled("a")]), *PROMPTS)
+    assert (done.exit_code, server.requests) == (2, [])
+
+
+def test_a_sweep_over_models_and_methods_with_plots(cli, server, jsonl):
+    flags = ("--model", "openai:org/b", "--method", "gen", "--method", "jud", "--plots", "plots")
+    assert sweep(cli, server, jsonl([labelled("a", (3, 2))]), *flags).exit_code == 0
+    names = {"openai-scripted+gen", "openai-scripted+jud", "b+gen", "b+jud"}
+    assert {path.name for path in Path("runs").iterdir()} == names
+    assert {request["model"] for request in server.requests} == {"scripted", "org/b"}
+    drawn = {path.name: path.read_bytes()[1:4] for path in Path("plots").iterdir()}
+    plots = ("precision-recall", "recall-by-distance", "f1-cost")
+    assert drawn == {f"{p}.{s}": s.upper().encode() for p in plots for s in ("png", "pdf")}
+
+
+@pytest.mark.parametrize(
+    ("second", "cause"),
+    [
+        ([labelled("b"), labelled("a")], None),
+        ([labelled("a")], "'b' is in only one"),
+        ([labelled("a"), labelled("b", (1, 1))], "'b' differs in its text or labels"),
+    ],
+)
+def test_runs_are_compared_only_on_the_same_documents(cli, jsonl, second, cause):
+    for name, records in (("one", [labelled("a"), labelled("b")]), ("two", second)):
+        cli("eval", jsonl(records), "--method", "self", "-o", name)
+    done = cli("compare", "one", "two")
+    assert (done.exit_code, (cause or "same pairs") in done.output) == (2 if cause else 0, True)
