@@ -31,8 +31,9 @@ def sheet(
     items = items_of(SavedRun.read(run))
     with replacing(output) as file:
         sheet.write(file, items, {f"person {n}": {} for n in range(1, judges + 1)})
-    say(f"Wrote {output}. Rows to judge: {len(items):,}. Type yes where the answer says what the")
-    say(f"gold pair says, and no where it does not. Then: ecpe score {run} --verdicts {output}")
+    say(f"Wrote {output}. Rows to judge: {len(items):,}.")
+    say("Type yes where the answer says what the gold pair says, and no where it does not.")
+    say(f"Then: ecpe score {run} --verdicts {output}")
 
 
 @with_settings(panels=("Model", "Run"))

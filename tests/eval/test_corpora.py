@@ -15,7 +15,8 @@ from ecpe.training.data import gather
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*checksum of the pinned file")
 ECF = (
-    "4 1\n\n1 | Mr X | joy | Hi ! | S1\n9 2\n(2,1)\n1 | A | neutral | a | S\n2 | B | fear | b | S\n"
+    "4 1\n\n1 | Mr X | joy | Hi ! | S1\n"
+ECF += "9 2\n(2,1)\n1 | A | neutral | a | S\n2 | B | fear | b | S\n"
 )
 
 
@@ -184,7 +185,8 @@ def test_the_real_corpora_have_their_counts(data_dir, corpus, documents, units, 
 def test_the_real_faults_are_counted(data_dir):
     examples = corpora.load_every_fold("ecpe_zh", Split.TEST, data_dir)
     faults = Counter(fault for example in examples for fault in example.faults)
-    assert (len(examples), faults["Pair listed twice: counted once"]) == (1946, 20)
+    # The full file has 20: the folds keep apart the two copies that it merges as document 1070.
+    assert (len(examples), faults["Pair listed twice: counted once"]) == (1946, 19)
 
 
 def test_training_on_semeval_leaves_out_ecfs_test_dialogues(data_dir):
