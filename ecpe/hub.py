@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from transformers import AutoConfig, AutoTokenizer, PreTrainedTokenizerBase
-from transformers.utils import cached_file
+from transformers.utils.hub import cached_file
 from transformers.utils import logging as transformers_logging
 
 from ecpe.errors import InputError

@@ -15,8 +15,7 @@ from ecpe.training.data import gather
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*checksum of the pinned file")
 ECF = (
-    "4 1\n\n1 | Mr X | joy | Hi ! | S1\n"
-ECF += "9 2\n(2,1)\n1 | A | neutral | a | S\n2 | B | fear | b | S\n"
+    "4 1\n\n1 | Mr X | joy | Hi ! | S1\n9 2\n(2,1)\n1 | A | neutral | a | S\n2 | B | fear | b | S\n"
 )
 
 
