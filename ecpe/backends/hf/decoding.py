@@ -21,16 +21,18 @@ class _RoomyLayer(DynamicLayer):
     """Writes into spare room. Copying a batch's whole cache at each step would take most of it."""
 
     def __init__(self, keys_and_values: Tensor) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.is_initialized = True
         self._room = keys_and_values
         self.keys, self.values = keys_and_values
 
-    def update(self, keys: Tensor, values: Tensor, *_: Any, **__: Any) -> tuple[Tensor, Tensor]:
+    def update(
+        self, key_states: Tensor, value_states: Tensor, *_: Any, **__: Any
+    ) -> tuple[Tensor, Tensor]:
         used = self.get_seq_length()
         if used == self._room.shape[3]:
             self._room = pad(self._room, (0, 0, 0, _SPARE_TOKENS))
-        self._room[:, :, :, used : used + 1] = torch.stack([keys, values])
+        self._room[:, :, :, used : used + 1] = torch.stack([key_states, value_states])
         self.keys, self.values = filled = self._room[:, :, :, : used + 1]
         return filled[0], filled[1]
 
