@@ -37,7 +37,16 @@ def sheet(
 
 
 @with_settings(panels=("Model", "Run"))
-def judge(run: Run, output: Sheet, *, settings: Settings) -> None:
+def judge(
+    run: Run,
+    output: Sheet,
+    prompts: Annotated[
+        str | None, typer.Option(help="A folder with your own judge's templates.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the calls.")] = False,
+    *,
+    settings: Settings,
+) -> None:
     """Have a model fill in that sheet. Its scores are labelled as a model's."""
     from ecpe.cli.running import Summary
     from ecpe.eval import sheet
@@ -50,7 +59,11 @@ def judge(run: Run, output: Sheet, *, settings: Settings) -> None:
         raise InputError("A judge is a general language model. Add --model openai:NAME.")
     _refuse_to_overwrite(output)
     items = items_of(SavedRun.read(run))
-    session, started = Session(settings.model_copy(update={"method": None})), time.monotonic()
+    say(f"Items to judge, at one call each: {len(items):,}.")
+    if dry_run:
+        return
+    session = Session(settings.model_copy(update={"method": None, "prompts": prompts}))
+    started = time.monotonic()
     with replacing(output) as file, progress("Items", len(items)) as advance:
         verdicts, problems = asyncio.run(judge(items, session, advance))
         sheet.write(file, items, {f"{sheet.MODEL}{settings.model}": verdicts})

@@ -93,7 +93,7 @@ def _flag(name: str, repeatable: bool) -> inspect.Parameter:
     if field.default is not None and kind is not bool:
         help += f" Default: {field.default:g}."
     if repeatable:
-        kind, help = list[int] if kind is int else list[str], f"{help} Can be repeated."
+        kind = list[str]  # `Settings` converts and checks each
     # None stands for "not given", so that ecpe.toml can speak.
     annotation = Annotated[kind | None, typer.Option(help=help, rich_help_panel=field.title)]
     return inspect.Parameter(

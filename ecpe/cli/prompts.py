@@ -59,7 +59,7 @@ def export(
         templates.write(folder, method)
     except OSError as error:
         raise InputError(f"Cannot write in {folder}: {error.strerror}.") from error
-    say(f"Wrote {len(texts)} templates. Edit them, then pass: --prompts {folder}")
+    say(f"Wrote {len(texts)} templates. Edit them, then pass: --prompts {folder.absolute()}")
 
 
 def check(folder: Annotated[Path, typer.Argument(help="A folder of templates.")]) -> None:

@@ -80,10 +80,10 @@ def run(
     return summary
 
 
-def dry_run(documents: Iterable[Document], session: Session, as_json: bool) -> None:
+def dry_run(documents: Iterable[Document], session: Session, as_json: bool, **about: str) -> None:
     cost = estimate(documents, session)
     if as_json:
-        print(json.dumps(cost))
+        print(json.dumps({**about, **cost}))
     else:
         print(
             f"{count(cost['documents'], 'document')}: up to {count(cost['calls'], 'call')}, with "

@@ -53,11 +53,12 @@ def diagnose(
 ) -> None:
     """Show where runs go wrong, with every diagnostic table of the papers."""
     from ecpe.eval import comparison
+    from ecpe.eval.changes import recovery
     from ecpe.eval.diagnostics import diagnostic_tables
 
     saved = _read(runs, threshold)
     tables = [comparison.overview(saved), *diagnostic_tables(saved)]
-    tables += [comparison.recovery(saved), comparison.cost(saved)]
+    tables += [recovery(saved), comparison.cost(saved)]
     show(tables, "json" if as_json else format)
     _draw(saved, plots)
 

@@ -28,10 +28,13 @@ from ecpe.errors import InputError
 from ecpe.runs.config import settings_from
 from ecpe.runs.settings import ONLY_FOR_LANGUAGE_MODELS, Settings, is_language_model
 
-_SWEPT = ("model", "method", "prompts", "scope", "shots", "without", "repeat")
+_NAMED_BY_VALUE = ("model", "retriever", "method", "prompts", "demos", "scope", "language")
+_SWEPT = (*_NAMED_BY_VALUE, "shots", "without", "samples", "threshold", "temperature", "repeat")
+# Repeating these looks like a server for each model, but would send all the text to the last.
+_OF_A_SERVER = ("base_url", "provider", "api_key_env")
 
 
-@with_flags(repeatable=_SWEPT)
+@with_flags(repeatable=_SWEPT + _OF_A_SERVER)
 def sweep(
     corpus: Corpus,
     output: Annotated[Path, typer.Option("--output", "-o", help="A folder for the run folders.")],
@@ -51,6 +54,13 @@ def sweep(
     from ecpe.cli import running
     from ecpe.cli.trials import Trial
 
+    for flag in _OF_A_SERVER:
+        flags[flag], *others = dict.fromkeys(flags[flag] or [None])
+        if others:
+            raise InputError(
+                f"--{flag.replace('_', '-')} is given twice. For models on different servers, "
+                "give each a [models.NAME] table in ecpe.toml, and repeat --model NAME."
+            )
     variants = dict(_variants(flags | {"probe": probe}))
     if len(variants) < 2:
         raise InputError(
@@ -65,7 +75,7 @@ def sweep(
         say(f"Run {number} of {len(variants)}: {name}", "bold")
         session = sessions.pop(name)  # so that its model is freed before the next is loaded
         if dry_run:
-            running.dry_run(trial.documents, session, as_json or format == "json")
+            running.dry_run(trial.documents, session, as_json or format == "json", run=name)
         else:
             failed += trial.run(session, output / name)
     if not dry_run:
@@ -84,10 +94,13 @@ def _variants(flags: Mapping[str, Any]) -> Iterator[tuple[str, tuple[Settings, s
             chosen |= dict.fromkeys(ONLY_FOR_LANGUAGE_MODELS)  # those are for the other models
         words = [_word(name, chosen[name]) for name in axes if len(axes[name]) > 1]
         probe = chosen.pop("probe")
+        if chosen["without"] == "none":
+            chosen["without"] = None
         if (variant := (settings_from(chosen), probe)) not in seen:
             seen.append(variant)
             name = "+".join(filter(None, words))
-            name += f"-{len(seen)}" * (name.casefold() in names)
+            if name.casefold() in names:
+                name += f"-{len(seen)}"
             names.add(name.casefold())
             yield name, variant
 
@@ -98,4 +111,4 @@ def _word(flag: str, value: object) -> str:
         return ""
     last = re.split(r"[/\\]", str(value).rstrip("/\\"))[-1]
     word = re.sub(r"[^\w.-]+", "-", last).strip(".-") or flag
-    return f"{flag}-{word}" if flag in ("shots", "without", "repeat", "probe") else word
+    return word if flag in _NAMED_BY_VALUE else f"{flag}-{word}"

@@ -35,11 +35,15 @@ class Trial:
         else:
             raise InputError(f"--fold is a number from 1 to 10, or all, and not {fold!r}.")
         folded = corpus in CORPORA and CORPORA[corpus].folded
+        if not folded and fold != "1":
+            raise InputError(f"{corpus} has no folds. Leave out --fold.")
+        if corpus not in CORPORA and part is not Split.TEST:
+            warnings.warn(f"{corpus} has no splits, so all of it is used.", EcpeWarning, 1)
         origin = {
             "corpus": corpus,
             "split": part.value if corpus in CORPORA else None,
             "fold": (fold if fold == "all" else int(fold)) if folded else None,
-            "limit": limit,
+            "limit": limit if limit and limit < len(examples) else None,
         }
         return cls(corpora.sample(examples, limit), corpora.labels_of(corpus, examples), origin)
 

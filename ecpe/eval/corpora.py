@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ecpe.errors import InputError
 from ecpe.eval.catalogue import CORPORA, Split
+from ecpe.eval.fetch import ALTERED
 from ecpe.readers.files import read_labelled
 from ecpe.schema import NEUTRAL, Example
 
@@ -25,7 +26,7 @@ def load(name: str, split: Split, data_dir: Path | None, fold: int = 1) -> list[
     if split not in corpus.files:
         raise InputError(f"{name} has no {split} split. Use --split {' or '.join(corpus.files)}.")
     file_name = corpus.files[split].format(fold=fold)
-    text, path = corpus.source.read(file_name, data_dir)
+    text, path, altered = corpus.source.read(file_name, data_dir)
     try:
         prefixes = corpus.prefixes[split] if corpus.prefixes else ""
         examples = [e for e in corpus.parse(text) if e.document.id.startswith(prefixes)]
@@ -34,6 +35,8 @@ def load(name: str, split: Split, data_dir: Path | None, fold: int = 1) -> list[
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         remedy = corpus.source.remedy(file_name)
         raise InputError(f"{path} is not in the format of {name} ({error}). {remedy}") from error
+    if altered:
+        examples = [replace(e, faults=(*e.faults, ALTERED)) for e in examples]
     if split is not Split.TRAIN:
         return examples
     ids = {e.document.id for e in held_out(name, data_dir, fold)} if corpus.folded else ()

@@ -156,33 +156,49 @@ def local_and_added(run: SavedRun) -> Iterator[Row]:
 
 
 _DIAGNOSTICS = (
-    (error_kinds, "Kinds of error", ""),
-    (losses, "Gold pairs lost at each step of DECC", ""),
-    (by_distance, "By distance", "The target's number less its cause's: below 0, a later cause."),
-    (by_emotion, "By gold emotion", "Named: the share of right pairs that have the right label."),
-    (by_pair_count, "By a document's gold pairs (Table 3)", ""),
-    (by_cause_count, "By a target's gold causes (Table 4)", ""),
+    ("error_kinds", error_kinds, "Kinds of error", ""),
+    ("losses", losses, "Gold pairs lost at each step of DECC", ""),
     (
+        "by_distance",
+        by_distance,
+        "By distance",
+        "The target's number less its cause's: below 0, a later cause.",
+    ),
+    (
+        "by_emotion",
+        by_emotion,
+        "By gold emotion",
+        "Named: the share of right pairs that have the right label.",
+    ),
+    ("by_pair_count", by_pair_count, "By a document's gold pairs (Table 3)", ""),
+    ("by_cause_count", by_cause_count, "By a target's gold causes (Table 4)", ""),
+    (
+        "separability",
         separability,
         "Ranking against thresholding (Table 5)",
         "Each gold cause against each other candidate. 1: only the cause is accepted. 2: both "
         "are. 3: neither is. 4: the cause does not rank higher. ISR: targets that some threshold "
         "would get right. RSR: those that this one does.",
     ),
-    (local_and_added, "Local and added candidates (Table 6)", "Added: outside local scope."),
+    (
+        "local_and_added",
+        local_and_added,
+        "Local and added candidates (Table 6)",
+        "Added: outside local scope.",
+    ),
 )
 
 
 def diagnostic_tables(runs: Sequence[SavedRun]) -> list[Table]:
     return [
         Table(
-            measure.__name__,
+            key,
             title,
             [{"run": run.name, **row} for run in runs for row in measure(run)],
             note,
             hidden=() if len(runs) > 1 else ("run",),
         )
-        for measure, title, note in _DIAGNOSTICS
+        for key, measure, title, note in _DIAGNOSTICS
     ]
 
 

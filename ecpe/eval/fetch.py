@@ -10,6 +10,7 @@ from ecpe.backends.cache import default_path
 from ecpe.errors import EcpeWarning, InputError
 
 HOST = "https://raw.githubusercontent.com"
+ALTERED = "Document from a file that is not the pinned one"
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,8 @@ class Source:
     pinned: str | None  # repository/commit/folder; None for data that may not be passed on
     terms: str
 
-    def read(self, name: str, data_dir: Path | None) -> tuple[str, Path]:
-        """A file's text, and where it lies."""
+    def read(self, name: str, data_dir: Path | None) -> tuple[str, Path, bool]:
+        """A file's text, where it lies, and whether it differs from the pinned one."""
         expected = checksums().get(f"{self.folder}/{name}")
         path = data_dir / self.folder / name if data_dir else self._download(name, expected)
         try:
@@ -27,10 +28,11 @@ class Source:
         except (OSError, UnicodeError) as error:
             problem = error.strerror if isinstance(error, OSError) else "not UTF-8"
             raise InputError(f"Cannot read {path}: {problem}. {self.remedy(name)}") from error
-        if expected and hashlib.sha256(text.encode()).hexdigest() != expected:
+        altered = expected not in (None, hashlib.sha256(text.encode()).hexdigest())
+        if altered:
             problem = f"{path} does not have the checksum of the pinned file"
             warnings.warn(f"{problem}, so scores may differ from published ones.", EcpeWarning, 1)
-        return text, path
+        return text, path, altered
 
     def remedy(self, name: str) -> str:
         place = f"as DIR/{self.folder}/{name} and pass --data-dir DIR"

@@ -25,12 +25,7 @@ class Item:
     document: Document
     predicted: Key
     gold: Key
-
-    @property
-    def key(self) -> str:
-        """From the content, so that a verdict holds for any run that gives the same answer."""
-        content = [[(u.speaker, u.text) for u in self.document.units], self.predicted, self.gold]
-        return KEY_PREFIX + hashlib.sha256(json.dumps(content).encode()).hexdigest()[:12]
+    key: str  # from the content, so that a verdict holds for any run that gives the same answer
 
 
 def items_of(run: SavedRun) -> list[Item]:
@@ -57,8 +52,13 @@ def meaning_table(run: SavedRun, panels: Mapping[str, Votes]) -> Table:
 def _items(attempt: Attempt) -> Iterator[Item]:
     document = attempt.example.document
     missed = [key for key in attempt.gold - attempt.predicted if max(key) <= len(document.units)]
+    text = _digest([(unit.speaker, unit.text) for unit in document.units])
     for predicted, gold in product(sorted(attempt.predicted - attempt.gold), sorted(missed)):
-        yield Item(document, predicted, gold)
+        yield Item(document, predicted, gold, KEY_PREFIX + _digest([text, predicted, gold])[:12])
+
+
+def _digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 
 def _as_judged(attempt: Attempt, votes: Votes) -> set[Key]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ecpe.eval.catalogue import CORPORA
+from ecpe.eval.fetch import ALTERED
 from ecpe.eval.saved import SavedRun
 from ecpe.report.tables import Row
 
@@ -15,8 +16,8 @@ class Figure(NamedTuple):
     caveat: str | None = None
 
 
-_JUD, _DECC, _SLSN = "arXiv:2607.26967", "DECC (Wu et al., 2024)", "SLSN (Cheng et al., 2020)"
-_MEANING = "judged by people for meaning"
+_JUD, _DECC, _SLSN = "arXiv:2607.26967", "Wu et al., 2024", "Cheng et al., 2020"
+_MEANING = "judged for meaning"
 
 _FIGURES = {
     ("ecf", "convecpe", "reccon"): (
@@ -35,7 +36,7 @@ _FIGURES = {
         Figure("decc, 0 shots, GPT-3.5", _DECC, (55.03, 43.84, 47.42), _MEANING),
         Figure("decc, 4 shots, GPT-3.5", _DECC, (69.95, 50.35, 61.38), _MEANING),
         Figure("Best supervised", _DECC, (74.70, 51.53, 49.37)),
-        Figure("SLSN, union", _SLSN, (65.45, None, None), "epoch chosen on the test fold"),
+        Figure("SLSN, union", _SLSN, (65.45, None, None), "epoch chosen on test"),
     ),
 }
 
@@ -45,16 +46,20 @@ def published(run: SavedRun) -> Iterator[Row]:
         for figure in figures:
             if f1 := dict(zip(corpora, figure.f1, strict=True)).get(run.about.corpus or ""):
                 reason = figure.caveat or _difference(run)
-                mark = f"no: {reason}" if reason else "yes"
-                yield {"system": figure.system, "f1": f1, "comparable": mark, "paper": figure.paper}
+                mark = {"comparable": reason is None, "reason": reason}
+                yield {"system": figure.system, "f1": f1, **mark, "paper": figure.paper}
 
 
 def _difference(run: SavedRun) -> str | None:
     about = run.about
     if run.method.startswith("probe"):
         return "this run is a probe"
-    if about.split != "test" or (about.limit or 0) == len(run.attempts):
-        return "on the whole test split"
+    if about.split != "test":
+        return "not the test split"
+    if about.limit:
+        return "this run is a sample"
+    if any(ALTERED in attempt.example.faults for attempt in run.attempts):
+        return "the file is altered"
     if CORPORA[str(about.corpus)].folded and about.fold != "all":
         return "a mean of ten folds"
-    return None if run.new_threshold is None else "this threshold was set after the test"
+    return None if run.new_threshold is None else "threshold set afterwards"

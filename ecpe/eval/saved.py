@@ -84,6 +84,20 @@ class SavedRun:
         return str(self.about.settings.get("method"))
 
     @property
+    def conditions(self) -> str:
+        changed = "" if self.new_threshold is None else f", at threshold {self.new_threshold:g}"
+        return self.about.data + changed
+
+    @property
+    def failed(self) -> int:
+        return sum(attempt.failed for attempt in self.attempts)
+
+    @property
+    def threshold(self) -> float | None:
+        own = self.about.settings.get("threshold") if self.is_scored else None
+        return own if self.new_threshold is None else self.new_threshold
+
+    @property
     def scope(self) -> Scope:
         return Scope.FULL if self.about.settings.get("scope") == "full" else Scope.LOCAL
 
@@ -128,6 +142,11 @@ def _about(path: Path) -> About:
         if any(path.glob("*.jsonl.partial")) or (path / "results.jsonl").exists():
             raise InputError(f"{path} is half-written: its run has not finished. {_AGAIN}")
         raise InputError(f"{path} is not a run folder. `ecpe eval -o DIR` writes one.")
+    if any(path.glob("*.jsonl.partial")):
+        raise InputError(
+            f"{path} holds a half-written run beside an earlier one. {_AGAIN} "
+            "To read the earlier one, delete the .partial files."
+        )
     try:
         content = json.loads(file.read_bytes())
         if (version := content["format_version"]) != FORMAT_VERSION:
@@ -149,7 +168,9 @@ def _records(file: Path, kind: type[M], expected: int) -> Iterator[M]:
     count = 0
     try:
         with file.open("rb") as lines:
-            for count, line in enumerate(filter(bytes.strip, lines), 1):  # noqa: B007
+            for count, line in enumerate(filter(bytes.strip, lines), 1):
+                if count > expected:
+                    raise InputError(f"{file} has more than the run's {expected} lines. {_AGAIN}")
                 yield kind.model_validate_json(line.removeprefix(b"\xef\xbb\xbf"))
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}. {_AGAIN}") from error

@@ -20,13 +20,16 @@ _SPAN_METRICS = {"strict": metrics.strict_spans, "proportional": metrics.proport
 
 
 def headline(run: SavedRun) -> dict[str, Any]:
-    about = run.about
+    about, folds = run.about, _by_fold(run.attempts)
     return {
         **about.model_dump(include={"corpus", "split", "fold", "limit"}),
         "method": run.method,
+        "model": about.settings.get("model"),
+        "threshold": run.threshold,
         **PairCounts.of(run.attempts).as_dict(),
+        "fold_mean_f1": round(fmean(c.f1 for c in folds.values()), 2) if folds else None,
         "documents": len(run.attempts),
-        "failed": sum(attempt.failed for attempt in run.attempts),
+        "failed": run.failed,
         "pruned": about.pruned,
         "usage": asdict(about.usage),
     }
@@ -34,17 +37,20 @@ def headline(run: SavedRun) -> dict[str, Any]:
 
 def score_tables(run: SavedRun) -> list[Table]:
     attempts = run.attempts
-    failed = sum(attempt.failed for attempt in attempts)
-    threshold = "" if run.new_threshold is None else f" at threshold {run.new_threshold:g}"
-    title = f"{run.method}{threshold} on {run.about.data}"
-    note = f"Documents: {len(attempts):,}, of which {failed:,} failed. "
+    title = f"{run.method} on {run.conditions}"
+    note = f"Documents: {len(attempts):,}, of which {run.failed:,} failed. "
     note += f"The interval is F1's, from {RESAMPLES:,} resamples of them."
     if any(attempt.example.spans for attempt in attempts):
         note += " Proportional rows count words. A pair with no span stands for its whole cause."
     faults = Counter(fault for attempt in attempts for fault in attempt.example.faults)
     return [
         Table("scores", title, scored_rows("metric", dict(_measures(run))), note),
-        Table("folds", "Each fold", _folds(attempts), "The scores above pool the folds."),
+        Table(
+            "folds",
+            "Each fold",
+            _folds(attempts),
+            "The scores above pool the folds. Papers give the mean.",
+        ),
         Table(
             "baselines",
             "Position baselines on the same documents",
@@ -111,13 +117,17 @@ def _baselines(attempts: Sequence[Attempt]) -> dict[str, Array]:
     }
 
 
-def _folds(attempts: Sequence[Attempt]) -> list[Row]:
+def _by_fold(attempts: Sequence[Attempt]) -> dict[str, PairCounts]:
+    """Empty unless there are several."""
     folds = defaultdict(list)
     for attempt in attempts:
         folds[attempt.example.fold].append(attempt)
-    if len(folds) < 2:
+    return {str(fold): PairCounts.of(part) for fold, part in folds.items() if len(folds) > 1}
+
+
+def _folds(attempts: Sequence[Attempt]) -> list[Row]:
+    if not (counts := _by_fold(attempts)):
         return []
-    counts = {str(fold): PairCounts.of(part) for fold, part in folds.items()}
     columns = {r: [getattr(c, r) for c in counts.values()] for r in ("precision", "recall", "f1")}
     rows: list[Row] = [
         {"fold": fold, **{name: getattr(counts[fold], name) for name in columns}} for fold in counts

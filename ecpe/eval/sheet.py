@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import TextIO
 
@@ -28,12 +29,16 @@ def write(file: TextIO, items: Iterable[Item], columns: Mapping[str, Mapping[str
     file.write("\ufeff")  # by which Excel knows UTF-8
     sheet = csv.writer(file)
     sheet.writerow([*_SHOWN, *columns])
-    for item in items:
-        lines, key = [quoted(unit).plain for unit in item.document.units], item.key
+    words = {True: "yes", False: "no", None: ""}
+    for document, group in groupby(items, key=lambda item: item.document):
+        lines = [quoted(unit).plain for unit in document.units]
         text = "\n".join(lines)
-        shown = text if len(text) <= _LONGEST_CELL else "(too long for a cell)"
-        verdicts = [{True: "yes", False: "no", None: ""}[c.get(key)] for c in columns.values()]
-        sheet.writerow([key, shown, *(lines[n - 1] for n in item.gold + item.predicted), *verdicts])
+        text = text if len(text) <= _LONGEST_CELL else "(too long for a cell)"
+        for item in group:
+            verdicts = (words[column.get(item.key)] for column in columns.values())
+            shown = (lines[n - 1] for n in item.gold + item.predicted)
+            sheet.writerow([item.key, text, *shown, *verdicts])
+            text = "(as above)"
 
 
 def read(paths: Sequence[Path], items: Sequence[Item]) -> dict[str, Votes]:

@@ -23,4 +23,6 @@ def word_range(text: str, span: tuple[int, int] | None) -> range:
     quote = text[start:end]
     start += len(quote) - len(quote.lstrip(_TRIMMED))
     end = start + len(quote.strip(_TRIMMED))
-    return range(len((text[:start] + "x").split()) - 1, len(text[:end].split()) * (end > start))
+    words = enumerate(_WORD.finditer(text))
+    touched = [k for k, word in words if max(start, word.start()) < min(end, word.end())]
+    return range(touched[0], touched[-1] + 1) if touched else range(0)

@@ -3,6 +3,7 @@
 import difflib
 import hashlib
 import traceback
+import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
@@ -12,7 +13,7 @@ from typing import Any
 from jinja2 import FunctionLoader, StrictUndefined, TemplateError, TemplateNotFound
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from ecpe.errors import InputError
+from ecpe.errors import EcpeWarning, InputError
 from ecpe.manifest import FILE_NAME, PROMPTS
 from ecpe.prompts.variables import faults, samples
 
@@ -26,7 +27,7 @@ class PromptSet:
     """Read once, so that an edit cannot change a run that is under way."""
 
     def __init__(self, source: str | Path | None = None) -> None:
-        folder = _NAMED.get(str(source), Path(source)) if source else None
+        folder = _folder_of(source) if source else None
         self._own = _overrides(folder) if folder else {}
         # A model folder's set stays as it was trained, whatever translations a release adds.
         self._sealed = folder and folder.name == PROMPTS and (folder.parent / FILE_NAME).exists()
@@ -106,6 +107,15 @@ class PromptSet:
                 auto_reload=False,
             )
         return self._environments[language]
+
+
+def _folder_of(source: str | Path) -> Path | None:
+    if isinstance(source, Path) or source not in _NAMED:
+        return Path(source)
+    if any(Path(source).glob("??/*/*.j2")):
+        problem = f"--prompts {source} is our own set. For your folder, write ./{source}."
+        warnings.warn(problem, EcpeWarning, 1)
+    return _NAMED[source]
 
 
 def _hash(files: Templates) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Container, Iterator
 from typing import Any
 
 from jinja2 import meta, nodes
+from jinja2.filters import FILTERS
 
 from ecpe.schema import LOCAL_REACH, NEUTRAL, Scope
 
@@ -16,7 +17,8 @@ _DOCUMENT = {
     "reach": LOCAL_REACH,
     "labels": _LABELS,
 }
-_STEP = {"branches": [{"emotion": "anger", "unit": 6}], "names_cause": False}
+_BRANCHES = [{"emotion": "anger", "unit": 6}, {"emotion": "fear", "unit": 8}]
+_STEP = {"branches": _BRANCHES, "names_cause": False}
 _PAIR = {"target": 6, "candidate": 5}
 _CAUSED = {"target": 6, "causes": [5]}
 _PROBE = {"target": 6, "emotion": "anger", "candidates": [5, 6]}
@@ -42,7 +44,10 @@ def samples(template: str) -> Iterator[dict[str, Any]]:
     for conversation, noun in ((True, "turn"), (False, "clause")):
         for scope in Scope:
             kind = {"conversation": conversation, "noun": noun, "scope": scope.value}
-            yield _DOCUMENT | kind | _OWN.get(template, {})
+            values = _DOCUMENT | kind | _OWN.get(template, {})
+            yield values
+            if "names_cause" in values:
+                yield values | {"names_cause": True}
 
 
 def own_variables(template: str) -> list[str]:
@@ -58,6 +63,9 @@ def faults(tree: nodes.Template, template: str, files: Container[str]) -> Iterat
     for node in names:
         if node.name in unknown:
             yield node.lineno, f"{node.name!r} is undefined. This template has: {', '.join(given)}"
+    for used in tree.find_all(nodes.Filter):
+        if used.name not in FILTERS:
+            yield used.lineno, f"Jinja has no filter named {used.name!r}"
     for include in tree.find_all(nodes.Include):
         if isinstance(name := include.template, nodes.Const) and f"en/{name.value}" not in files:
             yield include.lineno, f"there is no {name.value}. `ecpe prompts list` shows the names"

@@ -13,11 +13,12 @@ from rich.console import Console
 from ecpe.report.terminal import plain
 
 Format = Literal["text", "markdown", "latex", "json"]
-Cell = str | int | float | tuple[float, float] | None
+Cell = str | int | float | tuple[float, float] | list[Any] | None  # a tuple is an interval
 Row = Mapping[str, Cell]
 
 _HEADINGS = {"interval": "95% interval", "p": "p"}
 _INITIALS = ("tp", "tpr", "fp", "fpr", "isr", "rsr", "ror")
+_FINER = ("p", "threshold", "was", "now")
 _SIGNED = ("difference", "precision_change", "recall_change")
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
@@ -45,7 +46,10 @@ class Table:
         return [[_heading(column) for column in self.columns], *cells]
 
     def numeric(self) -> list[bool]:
-        return [not any(isinstance(row[c], str) for row in self.rows) for c in self.columns]
+        return [
+            not any(isinstance(row[column], str | bool | list) for row in self.rows)
+            for column in self.columns
+        ]
 
 
 @dataclass(frozen=True)
@@ -79,14 +83,18 @@ def _heading(column: str) -> str:
 
 
 def _digits(column: str) -> int:
-    return 3 if column == "p" else 2
+    return 3 if column in _FINER else 2
 
 
 def _shown(cell: Cell, column: str) -> str:
     if isinstance(cell, tuple):
         return " to ".join(_shown(end, column) for end in cell)
+    if isinstance(cell, list):
+        return " ".join(_shown(str(item).replace(", ", ","), column) for item in cell)
+    if isinstance(cell, bool):
+        return "yes" if cell else "no"
     if isinstance(cell, float):
-        return f"{cell:{'+' * (column in _SIGNED)}z.{_digits(column)}f}"
+        return f"{cell:{'+' if column in _SIGNED else ''}z.{_digits(column)}f}"
     if isinstance(cell, int):
         return f"{cell:,}"
     return "-" if cell is None else " ".join(plain(cell).plain.split())

@@ -22,6 +22,8 @@ class ProbeSession(Session):
             raise InputError("A probe asks a language model. Add --model openai:NAME.")
         if settings.shots or settings.samples > 1 or settings.retriever:
             raise InputError("A probe takes no --shots, --samples or --retriever. Leave it out.")
+        if settings.method:
+            warnings.warn("A probe takes the place of --method.", EcpeWarning, 1)
         super().__init__(settings, labels)
         self._emotions = {example.document: example.emotions for example in gold}
         # The first probe, in which the model is given nothing, is gen itself.

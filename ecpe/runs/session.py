@@ -48,7 +48,9 @@ class Session:
         self._methods_used: set[str] = set()
         self._tasks: deque[asyncio.Task[Outcome]] = deque()
         self._asks_server = is_served(settings.model) and settings.method != "self"
-        if not self._asks_server:
+        if self._asks_server:
+            self.templates = PromptSet(settings.prompts)  # so that a faulty one is found now
+        else:
             self._configure(resolved_here(settings))
 
     def _configure(self, resolved: Resolved) -> None:

@@ -58,6 +58,7 @@ def test_rescoring_gives_what_a_run_at_that_threshold_gives(cli, evaluated, meth
     assert json.loads(cli("score", "run", "--json").stdout) == before
     again = json.loads(cli("score", "run", "--json", "--threshold", threshold).stdout)
     fresh = evaluated("--method", method, "--threshold", threshold)
+    assert again["threshold"] == threshold
     assert again["scores"][0] == fresh["scores"][0] != before["scores"][0]
 
 
@@ -84,6 +85,7 @@ def test_a_threshold_that_the_saved_scores_cannot_answer(cli, evaluated, flags, 
         ("results.jsonl", lambda text: text[:-9], "results.jsonl, line 2: cut short"),
         ("candidates.jsonl", lambda text: text.partition("\n")[0], "1 of the run's 2 documents"),
         ("gold.jsonl", lambda text: text.replace('"b"', '"c"'), "document 2: the folder's files"),
+        ("gold.jsonl", lambda text: text * 2, "more than the run's 2 lines"),
         ("gold.jsonl", None, "Cannot read"),
     ],
 )
@@ -99,6 +101,9 @@ def test_folders_that_are_no_finished_evaluation(cli, server, jsonl):
     path = jsonl(labelled(n) for n in range(4))
     cli("eval", path, "-o", "stopped", "--max-calls", 9, "--concurrency", 1, *server.flags)
     cli("extract", path, "--method", "self", "--run-dir", "plain")
+    cli("eval", path, "--method", "self", "-o", "rerun")
+    cli("eval", path, "-o", "rerun", "--max-calls", 2, "--concurrency", 1, *server.flags)
+    assert "half-written run beside an earlier one" in cli("score", "rerun").stderr
     causes = {"stopped": "half-written", "plain": "no gold labels", "absent": "not a run folder"}
     assert [name for name in causes if causes[name] not in cli("diagnose", name).stderr] == []
 

@@ -40,16 +40,41 @@ def test_a_sweep_ends_in_a_comparison(cli, server, jsonl, edited):
     assert columns(found["cost"], "calls", "cached", "time_ratio") == [(48, 0, 1), (48, 36, None)]
     assert columns(found["settings"], "setting", "was", "now") == [("prompts", "standard", "mine")]
     assert found["prompts_diff"].endswith("\n+Look again.\n")
-    names = ("document", "change", "errors_after", "for_worse")
-    assert columns(found["changed_documents"], *names)[-1] == ("odd", "broken", 2, "-(3,2) +(3,3)")
+    names = ("document", "change", "right_removed", "wrong_added")
+    assert columns(found["changed_documents"], *names)[-1] == ("odd", "broken", [[3, 2]], [[3, 3]])
     assert json.loads(cli("compare", "runs/standard", "runs/mine", "--json").stdout) == found
     assert "--all lists the rest" in cli("compare", "runs/standard", "runs/mine").stdout
 
 
-def test_a_change_in_three_documents_may_be_noise(cli, server, jsonl, edited):
-    done = sweep(cli, server, jsonl(labelled(n, (3, 3)) for n in range(3)), *PROMPTS, "--json")
-    [row] = json.loads(done.stdout)["differences"]
-    assert (row["difference"], row["verdict"]) == (100, "may be noise")
+def test_a_change_in_five_documents_may_be_noise(cli, server, jsonl, edited):
+    """The other three swap one wrong pair for another, which is no evidence."""
+    path = jsonl(labelled(n, (3, 3 if n < 5 else 1)) for n in range(8))
+    [row] = json.loads(sweep(cli, server, path, *PROMPTS, "--json").stdout)["differences"]
+    assert (row["difference"], row["p"] < 0.05, row["verdict"]) == (62.5, True, "may be noise")
+
+
+def test_runs_that_failed_do_not_have_the_same_pairs(cli, server, jsonl, edited):
+    server.answer = lambda body: "?"
+    done = sweep(cli, server, jsonl([labelled("a", (3, 2))]), *PROMPTS)
+    assert (done.exit_code, "a run failed" in done.stdout) == (1, True)
+
+
+def test_a_new_translation_is_in_the_diff(cli, server, jsonl):
+    Path("mine/zh/common").mkdir(parents=True)
+    Path("mine/zh/common/unit.j2").write_text("{{ unit.n }}、{{ unit.text }}", encoding="utf-8")
+    assert "+{{ unit.n }}、" in sweep(cli, server, jsonl([labelled("a")]), *PROMPTS).stdout
+
+
+def test_an_ablation_has_the_whole_chain_as_its_reference(cli, server, jsonl):
+    flags = ("--method", "decc", "--without", "none", "--without", "analyse", "--json")
+    costs = json.loads(sweep(cli, server, jsonl([labelled("a")]), *flags).stdout)["cost"]
+    assert columns(costs, "run", "calls") == [("without-none", 4), ("without-analyse", 3)]
+
+
+def test_a_second_server_is_refused(cli, server, jsonl, closed_url):
+    flags = ("--model", "openai:b", "--base-url", closed_url)
+    done = sweep(cli, server, jsonl([labelled("a")]), *flags)
+    assert (done.exit_code, "[models.NAME]" in done.stderr, server.requests) == (2, True, [])
 
 
 @pytest.mark.parametrize(("step", "paid"), [("recognise", 4), ("analyse", 2), ("summarise", 1)])

@@ -131,6 +131,7 @@ def test_the_users_copy_is_checked_too(cli, upstream, text, warns):
     write("ecf/test.txt", text)
     done = cli("eval", "ecf", "--method", "self", "--data-dir", ".")
     assert (done.exit_code, "checksum" in done.stderr) == (0, warns)
+    assert ("the file is altered" in done.stdout) == warns
 
 
 @pytest.mark.parametrize(
@@ -146,17 +147,17 @@ def test_the_baselines_on_the_real_test_splits(cli, data_dir, corpus, gold, base
     scores = json.loads(done.stdout)
     assert (scores["gold"], scores["f1"], "checksum" in done.stderr) == (gold, baselines[0], False)
     assert [row["f1"] for row in scores["baselines"]] == baselines
-    assert {row["comparable"] for row in scores["published"]} == {"yes"}
+    assert {row["comparable"] for row in scores["published"]} == {True}
 
 
 def test_the_mean_of_ten_folds(cli, data_dir):
     flags = ("--method", "self", "--json", "--data-dir", data_dir)
     scores = json.loads(cli("eval", "ecpe_zh_rebalanced_ecpe", "--fold", "all", *flags).stdout)
-    assert (scores["documents"], scores["folds"][10]["f1"]) == (730, 2.93)
+    assert (scores["documents"], scores["fold_mean_f1"]) == (730, 2.93)
     one_fold = json.loads(cli("eval", "ecpe_zh_rebalanced", *flags).stdout)["published"]
-    assert [row["comparable"] for row in one_fold[2:]] == [
-        "no: judged by people for meaning",
-        "no: a mean of ten folds",
+    assert [row["reason"] for row in one_fold[2:]] == [
+        "judged for meaning",
+        "a mean of ten folds",
     ]
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ecpe.eval import diagnostics
-from ecpe.eval.comparison import recovery
+from ecpe.eval.changes import recovery
 from ecpe.eval.curves import precision_recall
 from tests.support.runs import attempt, columns, labelled, run_of
 

@@ -32,7 +32,8 @@ def test_a_folder_replaces_only_the_files_that_it_holds(server):
         ("en/common/retry.j2", "{% if detail %}\n{{ target }}{% endif %}", "line 2: 'target' is"),
         ("en/common/retry.j2", "{% if detail %}{% include 'x.j2' %}{% endif %}", "no x.j2"),
         ("zh/decc/locate.j2", "\n{{ branches[0].word }}", r"locate\.j2, line 2: .*'word'"),
-        ("en/sel/system.j2", "{{ noun | shout }}", "line 1: No filter named 'shout'"),
+        ("en/sel/system.j2", "{% if not reach %}{{ noun | shout }}{% endif %}", "named 'shout'"),
+        ("en/decc/analyse.j2", "{% if names_cause %}{{ branches[1].unti }}{% endif %}", "unti"),
         ("gen/system.j2", "Hi", r"Did you mean .*mine/en/gen/system\.j2"),
     ],
 )
