@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -50,10 +51,9 @@ def judge(
     """Have a model fill in that sheet. Its scores are labelled as a model's."""
     from ecpe.cli.running import Summary
     from ecpe.eval import sheet
-    from ecpe.eval.judge import judge
+    from ecpe.eval.judge import JudgeSession, judge
     from ecpe.eval.meaning import items_of
     from ecpe.eval.saved import SavedRun
-    from ecpe.runs.session import Session
 
     if not settings.uses_language_model or manifest_of(settings.model):
         raise InputError("A judge is a general language model. Add --model openai:NAME.")
@@ -62,7 +62,8 @@ def judge(
     say(f"Items to judge, at one call each: {len(items):,}.")
     if dry_run:
         return
-    session = Session(settings.model_copy(update={"method": None, "prompts": prompts}))
+    session = JudgeSession(settings.model_copy(update={"method": None, "prompts": prompts}))
+    warnings.filterwarnings("ignore", ".*without log-probabilities")  # only verdicts are wanted
     started = time.monotonic()
     with replacing(output) as file, progress("Items", len(items)) as advance:
         verdicts, problems = asyncio.run(judge(items, session, advance))

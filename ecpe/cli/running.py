@@ -44,13 +44,15 @@ class Summary:
         documents, pairs = count(self.documents, "document"), count(self.pairs, "pair")
         if self.documents:
             say(f"{documents}, {self.failed:,} failed, {pairs}, in {seconds:.1f} s.")
+        if self.failed > _FAILURES_NAMED:
+            say("The other failures' reasons are in the results, under `error`.")
         if self.pruned:
             say(f"Pruned: {', '.join(f'{n:,} {why}' for why, n in self.pruned.most_common())}.")
         if total.calls:
             say(
                 f"{count(total.calls, 'call')}, {total.prompt_tokens:,} prompt tokens, "
                 f"{total.completion_tokens:,} completion tokens. "
-                f"From the cache: {count(cached.calls, 'call')}, {cached.tokens:,} tokens."
+                f"Of these, from the cache: {count(cached.calls, 'call')}, {cached.tokens:,} tokens."
             )
 
 

@@ -98,5 +98,5 @@ def _draw(runs: Sequence["SavedRun"], folder: Path | None) -> None:
 
     if folder:
         for plot in plots(runs):
-            plot.save(folder)
+            plot.save(folder, runs[0].conditions)
         say(f"The plots are in {folder}.")

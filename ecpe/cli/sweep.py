@@ -25,6 +25,7 @@ from ecpe.cli.options import (
 )
 from ecpe.cli.scoring import compare
 from ecpe.errors import InputError
+from ecpe.report.plots import figure_class
 from ecpe.runs.config import settings_from
 from ecpe.runs.settings import ONLY_FOR_LANGUAGE_MODELS, Settings, is_language_model
 
@@ -67,6 +68,8 @@ def sweep(
             "There is nothing to sweep. Repeat a flag, as in --prompts standard --prompts mine. "
             f"These can be repeated: --{', --'.join(_SWEPT)}, --probe."
         )
+    if plots:
+        figure_class()  # so that a missing extra is found now
     trial = Trial.load(corpus, split, fold, data_dir, limit)
     # All are made first, so that a fault in the last is found before the first is paid for.
     sessions = {name: trial.session(*variant) for name, variant in variants.items()}
@@ -92,6 +95,8 @@ def _variants(flags: Mapping[str, Any]) -> Iterator[tuple[str, tuple[Settings, s
         chosen = {**flags, **dict(zip(axes, values, strict=True))}
         if chosen["model"] and not is_language_model(chosen["model"]):
             chosen |= dict.fromkeys(ONLY_FOR_LANGUAGE_MODELS)  # those are for the other models
+        if chosen["method"] not in (None, "decc"):
+            chosen["without"] = None
         words = [_word(name, chosen[name]) for name in axes if len(axes[name]) > 1]
         probe = chosen.pop("probe")
         if chosen["without"] == "none":

@@ -64,7 +64,7 @@ def prompts_diff(first: SavedRun, run: SavedRun) -> Iterator[str]:
     """Of the templates that both use. One that a language lacks is the English one."""
     sides = first.about.templates, run.about.templates
     for name in sorted(sides[0] | sides[1]):
-        before, after = (side.get(name, side.get("en" + name[2:])) for side in sides)
+        before, after = (side.get(name, side.get(f"en/{name[3:]}")) for side in sides)
         if before is not None and after is not None:
             titles = (f"{first.name}: {name}", f"{run.name}: {name}")
             texts = before.splitlines(), after.splitlines()
@@ -92,4 +92,4 @@ def recovery(runs: Sequence[SavedRun]) -> Table:
             }
         )
     note = "ROR: the share of the first run's omissions that this one finds."
-    return Table("recovery", f"What each adds to {first.name} (Appendix C, Table 7)", rows, note)
+    return Table("recovery", f"What each adds to {first.name}", rows, note)

@@ -24,16 +24,17 @@ def aligned(runs: Sequence[SavedRun]) -> list[SavedRun]:
 
 
 def overview(runs: Sequence[SavedRun]) -> Table:
+    methods = dict.fromkeys(run.method for run in runs)
     rows = scored_rows("run", {run.name: _pairs(run) for run in runs})
     return Table(
         "runs",
         f"Pairs on {runs[0].conditions}",
         [
-            {**row, "failed": run.failed, "threshold": run.threshold}
+            {**row, "method": run.method, "failed": run.failed, "threshold": run.threshold}
             for row, run in zip(rows, runs, strict=True)
         ],
-        f"Documents: {len(runs[0].attempts):,}.",
-        hidden=("gold", "predicted", "correct", "threshold"),
+        f"Documents: {len(runs[0].attempts):,}. Methods: {', '.join(methods)}.",
+        hidden=("gold", "predicted", "correct", "method", "threshold"),
     )
 
 
@@ -46,6 +47,8 @@ def comparison_sections(runs: Sequence[SavedRun], most_documents: int | None) ->
     )
     if any(run.failed for run in runs):
         noise += " A failed document's pairs count as missed."
+    if any(run.method.startswith("probe") for run in runs):
+        noise += " A probe is given the gold emotions: read its recall, not its F1."
     settings = [row for run in others for row in changed_settings(first, run)]
     diff = "".join(line for run in others for line in prompts_diff(first, run))
     return [
@@ -78,7 +81,7 @@ def cost(runs: Sequence[SavedRun]) -> Table:
             }
         )
     note = "Tokens include cached calls, and seconds do not. Ratios are to the first run."
-    return Table("cost", "Cost (Table 8)", rows, note)
+    return Table("cost", "Cost", rows, note)
 
 
 def _in_order_of(first: SavedRun, run: SavedRun) -> list[Attempt]:
@@ -131,7 +134,7 @@ def _documents(changes: dict[str, list[Change]], most: int | None) -> Table:
     ]
     note = "A pair is (emotion, cause)."
     if len(rows) < sum(map(len, changes.values())):
-        note += " These are the largest changes: --all lists the rest."
+        note += " Smaller changes are left out: --all lists the rest."
     unused = {"run": len(changes) == 1, "failed": not any(row["failed"] for row in rows)}
     hidden = [column for column in unused if unused[column]]
     return Table("changed_documents", "Documents fixed and broken", rows, note, hidden)

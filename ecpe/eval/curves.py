@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from math import nan
 
 from ecpe.eval.diagnostics import DISTANCES, by_distance
 from ecpe.eval.metrics import PairCounts
@@ -55,5 +56,5 @@ def precision_recall(run: SavedRun) -> Iterator[Point]:
 def _recall_by_distance(run: SavedRun) -> Iterator[Point]:
     recalls = {row["distance"]: row["recall"] for row in by_distance(run)}
     for distance, name in DISTANCES.items():
-        if isinstance(recall := recalls.get(name), float):
-            yield distance, recall
+        recall = recalls.get(name)
+        yield distance, recall if isinstance(recall, float) else nan  # a gap in the line

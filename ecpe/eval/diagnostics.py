@@ -1,4 +1,4 @@
-"""Where a run goes wrong. Table numbers are those of the Gen/Sel/Jud paper."""
+"""Where a run goes wrong. docs/evaluation.md maps these to the Gen/Sel/Jud paper's tables."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -81,7 +81,7 @@ def by_pair_count(run: SavedRun) -> Iterator[Row]:
     for _, third in sorted(thirds.items()):
         counts, held = PairCounts.of(third), [len(attempt.gold) for attempt in third]
         yield {
-            "gold_pairs": f"{min(held)} to {max(held)}",
+            "gold_pairs": " to ".join(map(str, sorted({min(held), max(held)}))),
             "documents": len(third),
             "mean": counts.gold / len(third),
             "recall": counts.recall,
@@ -170,12 +170,12 @@ _DIAGNOSTICS = (
         "By gold emotion",
         "Named: the share of right pairs that have the right label.",
     ),
-    ("by_pair_count", by_pair_count, "By a document's gold pairs (Table 3)", ""),
-    ("by_cause_count", by_cause_count, "By a target's gold causes (Table 4)", ""),
+    ("by_pair_count", by_pair_count, "By a document's gold pairs", ""),
+    ("by_cause_count", by_cause_count, "By a target's gold causes", ""),
     (
         "separability",
         separability,
-        "Ranking against thresholding (Table 5)",
+        "Ranking against thresholding",
         "Each gold cause against each other candidate. 1: only the cause is accepted. 2: both "
         "are. 3: neither is. 4: the cause does not rank higher. ISR: targets that some threshold "
         "would get right. RSR: those that this one does.",
@@ -183,7 +183,7 @@ _DIAGNOSTICS = (
     (
         "local_and_added",
         local_and_added,
-        "Local and added candidates (Table 6)",
+        "Local and added candidates",
         "Added: outside local scope.",
     ),
 )

@@ -27,7 +27,9 @@ class Source:
             text = path.read_text(encoding="utf-8-sig")
         except (OSError, UnicodeError) as error:
             problem = error.strerror if isinstance(error, OSError) else "not UTF-8"
-            raise InputError(f"Cannot read {path}: {problem}. {self.remedy(name)}") from error
+            too_deep = data_dir and (data_dir / name).exists()
+            remedy = "--data-dir is the folder above that one." if too_deep else self.remedy(name)
+            raise InputError(f"Cannot read {path}: {problem}. {remedy}") from error
         altered = expected not in (None, hashlib.sha256(text.encode()).hexdigest())
         if altered:
             problem = f"{path} does not have the checksum of the pinned file"

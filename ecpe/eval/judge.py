@@ -8,7 +8,16 @@ from ecpe.backends.protocol import Question
 from ecpe.errors import DocumentFailed
 from ecpe.eval.meaning import Item
 from ecpe.graphs.asking import NO, YES, choose
+from ecpe.graphs.registry import Method
 from ecpe.runs.session import Session
+from ecpe.schema import Document
+
+
+class JudgeSession(Session):
+    """Lends its model, cache and limits. No graph runs."""
+
+    def _method_for(self, document: Document) -> Method:
+        return Method("judge", module="", calls="", summary="")
 
 
 async def judge(

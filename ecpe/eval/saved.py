@@ -139,7 +139,10 @@ class SavedRun:
 def _about(path: Path) -> About:
     file = path / "run.json"
     if not file.is_file():
-        if any(path.glob("*.jsonl.partial")) or (path / "results.jsonl").exists():
+        if inner := sorted(str(found.parent) for found in path.glob("*/run.json")):
+            raise InputError(f"{path} holds several runs. Name them: {' '.join(inner)}")
+        is_empty = path.is_dir() and not any(path.iterdir())  # stopped before its first document
+        if is_empty or any(path.glob("*.partial")) or (path / "results.jsonl").exists():
             raise InputError(f"{path} is half-written: its run has not finished. {_AGAIN}")
         raise InputError(f"{path} is not a run folder. `ecpe eval -o DIR` writes one.")
     if any(path.glob("*.jsonl.partial")):

@@ -16,7 +16,7 @@ from ecpe.readers.files import read_text
 from ecpe.report.terminal import quoted
 
 MODEL = "model "  # opens the heading of a model's column; any other verdicts are a person's
-_SHOWN = ("item", "text", "gold emotion", "gold cause", "answer's emotion", "answer's cause")
+_SHOWN = ("item", "text", "gold felt in", "gold caused by", "answer felt in", "answer caused by")
 _LONGEST_CELL = 32_000  # Excel's is 32,767
 _VERDICTS = {
     **dict.fromkeys(("yes", "y", "1", "true", "是", "对"), True),
@@ -87,7 +87,7 @@ def _row(headings: list[str], cells: list[str], place: str) -> tuple[str, list[t
     if any(cells[len(headings) :]):
         raise InputError(f"{place} has more cells than the header. Give each column a heading.")
     for heading, cell in zip(headings, cells, strict=False):
-        name, word = heading.casefold().replace("\u2019", "'"), cell.casefold().rstrip(".。")
+        name, word = heading.casefold(), cell.casefold().rstrip(".。")
         if name == "item":
             key = word
         elif cell and name not in _SHOWN and not name.startswith(("note", "comment")):

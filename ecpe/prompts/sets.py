@@ -50,10 +50,11 @@ class PromptSet:
             place = places[-1] if places else name
             raise InputError(f"{place}: {problem.rstrip('.')}. Mend that template.") from error
 
-    def texts(self, method: str | None = None) -> dict[str, str]:
-        """A method's templates, or all of them, by name."""
+    def texts(self, method: str | None = None, language: str | None = None) -> dict[str, str]:
+        """The templates by name, or only those that a method or a language draws on."""
         files = self._used_by(method) if method else self._files
-        return {name: files[name][0] for name in sorted(files)}
+        drawn_on = {self._find(language, name[3:]) for name in files} if language else files
+        return {name: files[name][0] for name in sorted(files) if name in drawn_on}
 
     def changed(self) -> list[str]:
         """The folder's templates that say something else than ours."""
@@ -93,9 +94,12 @@ class PromptSet:
         for variables in samples(template):
             self.render(language, template, variables)
 
+    def _find(self, language: str, name: str) -> str:
+        return f"{language}/{name}" if f"{language}/{name}" in self._files else f"en/{name}"
+
     def _environment(self, language: str) -> ImmutableSandboxedEnvironment:
         def load(name: str) -> tuple[str, str, None] | None:
-            found = self._files.get(f"{language}/{name}") or self._files.get(f"en/{name}")
+            found = self._files.get(self._find(language, name))
             return (*found, None) if found else None
 
         if language not in self._environments:
@@ -135,6 +139,8 @@ def _overrides(folder: Path) -> Templates:
             f"There are no templates in {folder}. Name a folder with files such as "
             f"en/jud/question.j2, or one of: {', '.join(_NAMED)}."
         )
+    if folder.name in ("en", "zh") and not any(name[2] == "/" for name in files):
+        raise InputError(f"{folder} is one language of a set. Name the whole: {folder.parent}")
     known = {f"{lang}/{name.partition('/')[2]}" for name in _standard() for lang in ("en", "zh")}
     for name in sorted(files.keys() - known):
         typed = name if name.startswith(("en/", "zh/")) else f"en/{name}"

@@ -4,8 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ecpe.errors import InputError, needs_extra
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Point = tuple[float, float]
 
@@ -19,18 +23,16 @@ class Plot:
     lines: Mapping[str, Sequence[Point]]
     ticks: Mapping[int, str] | None = None
 
-    def save(self, folder: Path) -> None:
-        with needs_extra("plots", "--plots"):
-            from matplotlib.figure import Figure
-
-        figure = Figure(figsize=(6, 4 + 0.2 * len(self.marks)), layout="constrained")
+    def save(self, folder: Path, title: str) -> None:
+        figure = figure_class()(figsize=(6, 4 + 0.2 * len(self.marks)), layout="constrained")
         axes = figure.subplots()
         handles = []
         for (name, points), shape in zip(self.marks.items(), cycle("os^Dv<>PX*")):
             [marks] = axes.plot(*_columns(points), shape, clip_on=False)
             axes.plot(*_columns(self.lines.get(name, ())), color=marks.get_color(), linewidth=1.2)
             handles.append(marks)
-        axes.set(xlabel=self.x, ylabel=self.y, ylim=(0, 100))
+        axes.set(xlabel=self.x, ylabel=self.y, ylim=(0, 100) if self.lines else None)
+        axes.set_title(title, parse_math=False)
         if self.ticks:
             axes.set_xticks(list(self.ticks), list(self.ticks.values()))
         else:
@@ -45,6 +47,12 @@ class Plot:
                 figure.savefig(folder / f"{self.name}.{suffix}", dpi=150)
         except OSError as error:
             raise InputError(f"Cannot write in {folder}: {error.strerror}.") from error
+
+
+def figure_class() -> type["Figure"]:
+    with needs_extra("plots", "--plots"):
+        from matplotlib.figure import Figure
+    return Figure
 
 
 def _columns(points: Sequence[Point]) -> tuple[list[float], list[float]]:

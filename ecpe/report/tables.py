@@ -23,6 +23,7 @@ _SIGNED = ("difference", "precision_change", "recall_change")
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 _LATEX |= {"[": "{[}", "*": "{*}", **{mark: f"\\{mark}" for mark in "&%$#_{}"}}
+_LONGEST_NAME = 24
 _WIDE = 10_000
 
 
@@ -119,10 +120,13 @@ def _print_text(section: Section) -> None:
             console.print(plain(line, {"+": "green", "-": "red"}.get(line[:1], "")), soft_wrap=True)
     else:
         headings, *rows = section.grid()
-        table = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True)
+        table = rich.table.Table(
+            box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False
+        )
         for heading, numeric, *cells in zip(headings, section.numeric(), *rows, strict=True):
-            # In a narrow terminal, words and headings wrap. A figure is never cut.
-            least = max(map(len, [*heading.split(), *cells])) if numeric else None
+            # In a narrow terminal, lines wrap between words. A figure or a name is never cut.
+            pieces = cells if numeric else " ".join(cells).split()
+            least = min(max(map(len, [*heading.split(), *pieces])), _LONGEST_NAME)
             side: Literal["left", "right"] = "right" if numeric else "left"
             table.add_column(heading, justify=side, overflow="fold", min_width=least)
         for row in rows:
@@ -149,7 +153,7 @@ def _markdown(section: Section) -> str:
 
 def _latex(section: Section) -> str:
     def escaped(text: str) -> str:
-        return plain(text).plain.translate(str.maketrans(_LATEX))
+        return plain(text).plain.translate(str.maketrans(_LATEX)).replace("--", "-{}-")
 
     if isinstance(section, Listing):  # as comments: nothing in a verbatim block can be escaped
         lines = [section.title, *section.text.splitlines()]

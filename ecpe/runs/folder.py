@@ -3,6 +3,7 @@
 import hashlib
 import json
 import time
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 import ecpe
-from ecpe.errors import InputError
+from ecpe.errors import EcpeWarning, InputError
 from ecpe.runs.output import replacing
 from ecpe.schema import Example, Result
 
@@ -82,5 +83,7 @@ def run_folder(path: Path, others: Iterable[Path | None]) -> Iterator[RunFolder]
     for file in ours:
         if file.resolve() in taken or (file.exists() and not earlier_run):
             raise InputError(f"The run would overwrite {file}. Choose another run folder.")
+    if earlier_run:
+        warnings.warn(f"When this run ends, it will replace the one in {path}.", EcpeWarning, 1)
     with ExitStack() as files:
         yield RunFolder(path, files)

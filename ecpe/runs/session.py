@@ -46,6 +46,7 @@ class Session:
         self._window = settings.context_window
         self._failed_in_a_row = 0
         self._methods_used: set[str] = set()
+        self._prompts_used: set[tuple[str, str]] = set()  # by method and language
         self._tasks: deque[asyncio.Task[Outcome]] = deque()
         self._asks_server = is_served(settings.model) and settings.method != "self"
         if self._asks_server:
@@ -121,6 +122,7 @@ class Session:
             _warn_if_unfamiliar(document, self._folders["model"].manifest)
         if self._gateways:
             language = settings.language or language_of(document)
+            self._note_prompts(method, language)
             pool = self._demos
             if pool is None:
                 pool = list(demos.shipped(language, document.is_conversation))
@@ -156,8 +158,16 @@ class Session:
         return described
 
     def templates_used(self) -> dict[str, str]:
-        methods = self._methods_used if self._gateways else ()
-        return {n: text for method in methods for n, text in self.templates.texts(method).items()}
+        texts = (self.templates.texts(*used) for used in sorted(self._prompts_used))
+        return {name: text for part in texts for name, text in part.items()}
+
+    def _note_prompts(self, method: Method, language: str) -> None:
+        if (method.name, language) not in self._prompts_used:
+            self._prompts_used.add((method.name, language))
+            edited = self.templates.changed()
+            if edited and not self.templates.texts(method.name, language).keys() & edited:
+                problem = f"{method.name}, in language {language}, uses none of the edited prompts"
+                warnings.warn(f"{problem}, such as {edited[0]}.", EcpeWarning, 1)
 
     async def _next(self) -> Result:
         result, server_failed = await self._tasks.popleft()

@@ -62,7 +62,8 @@ def test_runs_that_failed_do_not_have_the_same_pairs(cli, server, jsonl, edited)
 def test_a_new_translation_is_in_the_diff(cli, server, jsonl):
     Path("mine/zh/common").mkdir(parents=True)
     Path("mine/zh/common/unit.j2").write_text("{{ unit.n }}、{{ unit.text }}", encoding="utf-8")
-    assert "+{{ unit.n }}、" in sweep(cli, server, jsonl([labelled("a")]), *PROMPTS).stdout
+    done = sweep(cli, server, jsonl([labelled("a")]), *PROMPTS, "--language", "zh")
+    assert "+{{ unit.n }}、" in done.stdout
 
 
 def test_an_ablation_has_the_whole_chain_as_its_reference(cli, server, jsonl):

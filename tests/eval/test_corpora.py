@@ -38,7 +38,8 @@ def test_reccon_has_latent_causes_repeats_and_stray_labels():
     turn["expanded emotion cause evidence"] = [1, "b", 1]
     write("reccon/dailydialog_test.json", {"tr_1": [[turn]]})
     [example] = load("reccon")
-    assert (example.pairs, example.emotions, len(example.faults)) == ({(1, 1)}, ("happiness",), 3)
+    faults = set(example.faults) - {fetch.ALTERED}
+    assert (example.pairs, example.emotions, len(faults)) == ({(1, 1)}, ("happiness",), 3)
 
 
 def test_semeval_has_several_spans_for_a_pair():

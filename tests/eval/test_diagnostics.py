@@ -44,7 +44,7 @@ def test_by_pair_count():
     run = run_of(*(attempt([(n + 1, 1) for n in range(size)], [(1, 1)]) for size in sizes))
     names = ("gold_pairs", "documents", "mean", "recall", "predicted_to_gold")
     assert columns(diagnostics.by_pair_count(run), *names) == [
-        ("1 to 1", 2, 1, 100, 1),
+        ("1", 2, 1, 100, 1),
         ("2 to 3", 2, 2.5, 40, 0.4),
         ("4 to 8", 2, 6, 16.67, 0.17),
     ]

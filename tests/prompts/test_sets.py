@@ -43,6 +43,13 @@ def test_a_faulty_template_is_named_before_any_call(server, name, text, message)
     assert server.requests == []
 
 
+@pytest.mark.parametrize("settings", [{"method": "gen"}, {"method": "decc", "language": "zh"}])
+def test_an_edit_that_the_run_does_not_use_is_pointed_out(server, settings):
+    mine = folder_with("en/decc/system.j2", "Hi")
+    with pytest.warns(ecpe.EcpeWarning, match="none of the edited prompts"):
+        ecpe.extract(CHAT, prompts=mine, **settings, **server.settings)
+
+
 @pytest.mark.parametrize("method", ["jud", "cascade"])
 def test_compact_prompts_ask_about_each_pair_differently(server, method):
     server.answer = lambda body: "yes" if body["messages"][-1]["role"] == "assistant" else "anger"

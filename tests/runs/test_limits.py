@@ -42,7 +42,7 @@ def test_max_calls_stops_exactly_and_wastes_nothing(cli, server, jsonl):
     done = cli(*command, *server.flags, "--max-calls", 18)
     assert (done.exit_code, len(server.requests)) == (0, 50)
     assert "50 calls" in done.stderr
-    assert "From the cache: 36 calls" in done.stderr
+    assert "from the cache: 36 calls" in done.stderr
 
 
 @pytest.mark.parametrize("method", ["decc", "naive", "gen", "sel", "jud", "cascade"])
