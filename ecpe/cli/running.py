@@ -52,7 +52,8 @@ class Summary:
             say(
                 f"{count(total.calls, 'call')}, {total.prompt_tokens:,} prompt tokens, "
                 f"{total.completion_tokens:,} completion tokens. "
-                f"Of these, from the cache: {count(cached.calls, 'call')}, {cached.tokens:,} tokens."
+                f"Of these, from the cache: {count(cached.calls, 'call')}, "
+                f"{cached.tokens:,} tokens."
             )
 
 
