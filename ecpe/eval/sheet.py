@@ -17,7 +17,9 @@ from ecpe.report.terminal import quoted
 
 MODEL = "model "  # opens the heading of a model's column; any other verdicts are a person's
 _SHOWN = ("item", "text", "gold felt in", "gold caused by", "answer felt in", "answer caused by")
+_REMARKS = ("note", "comment", "remark")
 _LONGEST_CELL = 32_000  # Excel's is 32,767
+_ITEM_HEADING = re.compile(r'(?:^|\r)[" ]*item[" ]*([,;\t])|([,;\t])[" ]*item\b', re.I | re.M)
 _VERDICTS = {
     **dict.fromkeys(("yes", "y", "1", "true", "是", "对"), True),
     **dict.fromkeys(("no", "n", "0", "false", "否", "错"), False),
@@ -59,13 +61,12 @@ def read(paths: Sequence[Path], items: Sequence[Item]) -> dict[str, Votes]:
 def _verdicts(path: Path) -> Iterator[tuple[str, str, bool]]:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is a workbook. Save the sheet as CSV.")
-    text = read_text(path).lstrip("\ufeff")
-    header = re.search(r"""(?:^|[\r,;\t])[" ]*item[" ]*([,;\t])""", text, re.IGNORECASE | re.M)
-    if not header:
+    text = read_text(path, "A sheet is a CSV file").lstrip("\ufeff")
+    if not (header := _ITEM_HEADING.search(text)):
         raise InputError(f"{path} has no `item` column. `ecpe sheet` writes a sheet to fill in.")
     headings: list[str] = []
     try:
-        rows = list(csv.reader(io.StringIO(text, newline=None), delimiter=header[1]))
+        rows = list(csv.reader(io.StringIO(text, newline=None), delimiter=header[1] or header[2]))
     except csv.Error as error:
         raise InputError(f"{path} is not readable as CSV ({error}). Save it again.") from error
     seen = set()
@@ -90,7 +91,7 @@ def _row(headings: list[str], cells: list[str], place: str) -> tuple[str, list[t
         name, word = heading.casefold(), cell.casefold().rstrip(".。")
         if name == "item":
             key = word
-        elif cell and name not in _SHOWN and not name.startswith(("note", "comment")):
+        elif cell and name not in _SHOWN and not name.startswith(_REMARKS):
             if word not in _VERDICTS:
                 raise InputError(
                     f"{place}, column {heading!r}: {cell[:40]!r} is not yes or no. Mend it, or "

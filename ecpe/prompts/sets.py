@@ -139,7 +139,7 @@ def _overrides(folder: Path) -> Templates:
             f"There are no templates in {folder}. Name a folder with files such as "
             f"en/jud/question.j2, or one of: {', '.join(_NAMED)}."
         )
-    if folder.name in ("en", "zh") and not any(name[2] == "/" for name in files):
+    if folder.name in ("en", "zh") and not any(name[2:3] == "/" for name in files):
         raise InputError(f"{folder} is one language of a set. Name the whole: {folder.parent}")
     known = {f"{lang}/{name.partition('/')[2]}" for name in _standard() for lang in ("en", "zh")}
     for name in sorted(files.keys() - known):

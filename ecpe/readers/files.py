@@ -40,11 +40,12 @@ def read_documents(path: Path, name: str | None = None) -> Iterator[Document]:
             yield read_transcript(_decoded(file.read(), name), name, id)
 
 
-def read_text(path: Path) -> str:
-    with _opened(path, str(path)) as (file, _):
+def read_text(path: Path, expected: str) -> str:
+    """`expected` says, in an error, what kind of file was wanted."""
+    with _opened(path, str(path), expected) as (file, _):
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over the limit of 256 MB. Split it.")
-        return _decoded(file.read(), str(path))
+        return _decoded(file.read(), str(path), expected)
 
 
 def read_labelled(path: Path) -> Iterator[Example]:
@@ -53,22 +54,22 @@ def read_labelled(path: Path) -> Iterator[Example]:
 
 
 @contextmanager
-def _opened(path: Path, name: str) -> Iterator[tuple[BinaryIO, bytes]]:
+def _opened(path: Path, name: str, expected: str = _FORMATS) -> Iterator[tuple[BinaryIO, bytes]]:
     if path.is_dir():
         raise InputError(f"{name} is a folder. Name its files, as in {path / '*.txt'}.")
     try:
         with path.open("rb") as file:
             if not (head := file.peek(1024)):
-                raise InputError(f"{name} is empty. {_FORMATS}.")
+                raise InputError(f"{name} is empty. {expected}.")
             yield file, head
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
 
 
-def _decoded(content: bytes, name: str) -> str:
+def _decoded(content: bytes, name: str, expected: str = _FORMATS) -> str:
     text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
     if text is None or "\0" in str(text):
-        raise InputError(f"{name} is not a text file, or not UTF-8. {_FORMATS}.")
+        raise InputError(f"{name} is not a text file, or not UTF-8. {expected}.")
     if not text.encoding.startswith(("utf", "ascii")):
         remedy = "If its letters look wrong, save it as UTF-8."
         warnings.warn(f"{name} was read as {text.encoding}. {remedy}", EcpeWarning, 1)

@@ -75,7 +75,11 @@ def _language_model(base: str, adapters: tuple[Path, ...], stamp: str) -> "Langu
 
 @lru_cache(maxsize=1)
 def _encoder(folder: Path, manifest: str, stamp: str) -> "Encoder":
-    purpose = "With no --model, the embedded model runs, and it" if folder == EMBEDDED.resolve() else str(folder)
+    purpose = (
+        "With no --model, the embedded model runs, and it"
+        if folder == EMBEDDED.resolve()
+        else str(folder)
+    )
     with needs_extra("local", purpose):
         from ecpe.networks.reader import Encoder
     return Encoder(folder, Manifest.model_validate_json(manifest))

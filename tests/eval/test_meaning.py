@@ -53,6 +53,12 @@ def test_most_of_the_people_decide(cli, rows, saved):
     assert meaning(cli, "filled.csv") == [("people", 66.67, 0)]
 
 
+def test_columns_may_be_in_any_order(cli, rows):
+    rows[1][-1] = "yes"
+    save([row[::-1] for row in rows])
+    assert meaning(cli, "filled.csv") == [("people", 66.67, 1)]
+
+
 def test_a_models_verdicts_stand_apart(cli, server, rows):
     server.answer = lambda body: "yes" if "(b/" in str(body) else "I cannot say"
     assert cli("judge", "run", "-o", "model.csv", *server.flags).exit_code == 1
