@@ -25,8 +25,9 @@ def pretrained(name: str, load: Callable[[bool], T]) -> T:
                 return load(False)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"Cannot load the model {name}: {str(error).splitlines()[0]} Check that it is a folder "
-            "or a hub id, and your connection to huggingface.co; it is downloaded only once."
+            f"Cannot load the model {name}: {str(error).splitlines()[0]} Check that it is a "
+            "folder, such as `ecpe train` writes, or a hub id. A hub id needs a connection to "
+            "huggingface.co the first time."
         ) from error
 
 

@@ -157,9 +157,12 @@ def test_without_a_system_role_its_text_opens_the_first_turn(tmp_path, template)
     assert tokens_of(tmp_path, "Hi", template)[1].startswith("<s><turn>user\nRules.\n\nHi</s>")
 
 
-def test_a_template_with_a_date_gives_the_same_prompt_every_day(tmp_path):
-    template = "{{ strftime_now('%Y') }}" + tiny.TEMPLATE
-    assert tokens_of(tmp_path, "Hi", template)[1].startswith("2024<s>")
+@pytest.mark.parametrize(
+    "opening",
+    ["{{ strftime_now('%Y') }}", '{% set day = strftime_now("%d %B %Y") %}{{ day[-4:] }}'],
+)
+def test_a_template_with_a_date_gives_the_same_prompt_every_day(tmp_path, opening):
+    assert tokens_of(tmp_path, "Hi", opening + tiny.TEMPLATE)[1].startswith("2024<s>")
 
 
 def test_a_document_past_the_window_is_read_in_parts(tmp_path):

@@ -62,7 +62,7 @@ def test_chinese_and_emoji_arrive_whole_in_an_ascii_locale(format):
         (".", "is a folder"),
         ("--method magic", "Choose one of cascade, decc"),
         ("--model gpt-4", "openai:NAME"),
-        ("--model hf:nowhere", "ecpe train"),
+        ("--model hf:no/such/folder", "ecpe train"),
         ("--method decc", "--model openai:NAME"),
         ("--shots 4", "--model openai:NAME"),
         ("--threshold 7", "threshold"),

@@ -16,14 +16,15 @@ from ecpe.backends.protocol import Message
 
 Ids = NDArray[np.int32]
 
-_FIXED_DAY = date(2024, 7, 26)  # so that a template with a date gives the same prompt every day
+_FIXED_DAY = date(2024, 7, 26)
+_TODAY = re.compile(r"""strftime_now\(\s*(["'])(?P<format>.*?)\1\s*\)""")
 _TOKENIZED_AT_ONCE = 64  # the tokenizer's own records take about 100 bytes a token
 
 
 class ChatFormat:
     def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
         self.tokenizer = tokenizer
-        self._template = None if tokenizer.chat_template else chats.PLAIN_TEMPLATE
+        self._template = _template_of(tokenizer)
         control = [
             re.escape(t.content) for t in tokenizer.added_tokens_decoder.values() if t.special
         ]
@@ -65,7 +66,6 @@ class ChatFormat:
 
     def _render(self, messages: Sequence[Message]) -> str:
         options: dict[str, object] = {**chats.ending(messages), **chats.TEMPLATE_VARIABLES}
-        options["strftime_now"] = _FIXED_DAY.strftime
         return str(
             self.tokenizer.apply_chat_template(
                 messages,  # type: ignore[arg-type]
@@ -82,3 +82,9 @@ class ChatFormat:
             return "@@" in self._render(probe)
         except TemplateError:
             return False
+
+
+def _template_of(tokenizer: PreTrainedTokenizerBase) -> str:
+    """The chat template with its date fixed, so that it gives the same prompt every day."""
+    template = tokenizer.get_chat_template() if tokenizer.chat_template else chats.PLAIN_TEMPLATE
+    return _TODAY.sub(lambda call: repr(_FIXED_DAY.strftime(call["format"])), template)
