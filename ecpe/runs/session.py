@@ -103,8 +103,9 @@ class Session:
     async def results(self, documents: Iterable[Document]) -> AsyncIterator[Result]:
         """In input order. Only a bounded number of documents is ever in memory."""
         width = self._width if self._gateways else 1
-        # No more than there are slots, so that a chain's next step finds its prefix still cached.
-        at_work = asyncio.Semaphore(width)
+        # A few spare documents fill the slots while others are between steps. Many more would push
+        # a chain's prefix out of the server's cache before its next step.
+        at_work = asyncio.Semaphore(width + width // 8)
         tasks = self._tasks
         for document in documents:
             await at_work.acquire()
