@@ -6,20 +6,20 @@ from contextlib import suppress
 from typing import Any
 
 from ecpe.readers.objects import Source, read_source
-from ecpe.runs.session import Session
+from ecpe.report.results import Results
+from ecpe.runs.engines import session_for
 from ecpe.runs.settings import Settings
-from ecpe.schema import Result
 
 
-async def aextract(source: Source, **settings: Any) -> list[Result]:
+async def aextract(source: Source, **settings: Any) -> Results:
     """Like `extract`, on the caller's event loop."""
     checked = Settings.checked(settings)
     documents = read_source(source)
-    async with Session(checked) as session:
-        return [result async for result in session.results(documents)]
+    async with session_for(checked) as session:
+        return Results([result async for result in session.results(documents)])
 
 
-def extract(source: Source, **settings: Any) -> list[Result]:
+def extract(source: Source, **settings: Any) -> Results:
     """Find the emotion-cause pairs, and return one result for each document, in order.
 
     `source` is a `Speaker: text` transcript as a string, the `Path` of a file, a list of chat
@@ -33,7 +33,7 @@ def extract(source: Source, **settings: Any) -> list[Result]:
     # On a thread of its own, because the caller's may have a running loop, as a notebook's does.
     started: Future[asyncio.Task[Any] | None] = Future()
 
-    async def run() -> list[Result]:
+    async def run() -> Results:
         started.set_result(asyncio.current_task())
         return await aextract(source, **settings)
 

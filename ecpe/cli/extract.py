@@ -6,22 +6,18 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Literal, TextIO
+from typing import Annotated
 
 import typer
-from rich.console import Console
 
 from ecpe.cli.messages import INCOMPLETE, advise
 from ecpe.cli.options import DryRun, with_settings
 from ecpe.errors import InputError
 from ecpe.readers.files import read_documents
-from ecpe.report.terminal import pairs_table
+from ecpe.report.writers import Format, format_for, writing
 from ecpe.runs.output import partial_path, replacing
 from ecpe.runs.settings import Settings
 from ecpe.schema import Document, Result
-
-Format = Literal["table", "jsonl"]
-_FORMAT_OF: dict[str, Format] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".txt": "table"}
 
 
 @with_settings()
@@ -42,7 +38,7 @@ def extract(
     settings: Settings,
 ) -> None:
     """Find the emotion-cause pairs in your files."""
-    format = format or _format_for(output)
+    format = format or format_for(output)
     if output and any(output.resolve() == file.resolve() for file in files):
         raise InputError(f"{output} is also an input. Write the results to another file.")
     with ExitStack() as stack:
@@ -54,17 +50,18 @@ def extract(
         total = sum(1 for _ in documents())  # so that bad input is found before anything is paid
 
         from ecpe.cli import running
+        from ecpe.runs.engines import session_for
         from ecpe.runs.folder import run_folder
-        from ecpe.runs.session import Session
 
-        session = Session(settings)
+        session = session_for(settings)
         if dry_run:
             return running.dry_run(documents(), session, as_json=format == "jsonl")
         file = stack.enter_context(replacing(output)) if output else None
         folder = stack.enter_context(run_folder(run_dir, [*files, output])) if run_dir else None
+        write = stack.enter_context(writing(format, file or sys.stdout, session.effective_settings))
 
         def take(result: Result) -> None:
-            _write(result, format, file or sys.stdout)
+            write(result)
             if folder:
                 folder.add(result)
 
@@ -80,12 +77,6 @@ def extract(
         raise typer.Exit(INCOMPLETE)
 
 
-def _format_for(output: Path | None) -> Format:
-    if output and output.suffix.lower() not in _FORMAT_OF:
-        raise InputError(f"Cannot tell the format of {output}. Use .jsonl or .txt, or --format.")
-    return _FORMAT_OF[output.suffix.lower()] if output else "table"
-
-
 def _rereadable(file: Path, stack: ExitStack) -> tuple[Path, str | None]:
     """A pipe can be read only once, so it is kept in a private file for the length of the run."""
     if str(file) != "-" and not file.is_fifo():
@@ -95,10 +86,3 @@ def _rereadable(file: Path, stack: ExitStack) -> tuple[Path, str | None]:
     with copy.open("wb") as target:
         shutil.copyfileobj(source, target)
     return copy, str(file) if file.is_fifo() else "stdin"
-
-
-def _write(result: Result, format: Format, file: TextIO) -> None:
-    if format == "jsonl":
-        print(result.model_dump_json(), file=file, flush=True)
-    else:
-        Console(file=file).print(pairs_table(result))

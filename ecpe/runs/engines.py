@@ -1,0 +1,10 @@
+"""Where a run's documents are worked on."""
+
+from collections.abc import Sequence
+
+from ecpe.runs.session import Session
+from ecpe.runs.settings import Settings
+
+
+def session_for(settings: Settings, labels: Sequence[str] | None = None) -> Session:
+    return Session(settings, labels)
