@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from importlib import import_module
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -32,6 +33,8 @@ class Unit(Record):
     n: int
     speaker: str | None = None
     text: str
+    # Of a clause: [start, end] in the characters of the text that it was cut from.
+    offsets: tuple[int, int] | None = Field(default=None, exclude_if=lambda given: given is None)
 
     @field_validator("speaker")
     @classmethod
@@ -130,6 +133,10 @@ class Result(Record):
     pairs: list[Pair]
     candidates: list[Pair] = Field(default=[], exclude=True, repr=False)
     trace: list[Event] = Field(default=[], exclude=True, repr=False)
+
+    def _repr_html_(self) -> str:
+        """For notebooks. Imported by name, since the report is built on this module."""
+        return str(import_module("ecpe.report.notebook").as_html([self]))
 
 
 @dataclass(frozen=True)
