@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Protocol
 
 import platformdirs
 
@@ -23,6 +24,14 @@ def default_path() -> Path:
 def cache_key(*parts: object) -> str:
     """Prompts are kept only as this hash. Changing it would orphan every stored reply."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+class Replies(Protocol):
+    def get(self, key: str) -> str | None: ...
+
+    def put(self, key: str, reply: str) -> None: ...
+
+    def forget(self, keys: Iterable[str]) -> None: ...
 
 
 class ReplyCache:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from ecpe.backends.cache import ReplyCache, cache_key
+from ecpe.backends.cache import Replies, cache_key
 from ecpe.backends.lengths import fewest_tokens
 from ecpe.backends.protocol import Backend, Choice, Chooser, Connected, Question, Reply, Request
 from ecpe.backends.traffic import Traffic
@@ -32,6 +32,11 @@ class Tally:
         self.prompt_tokens += reply.prompt_tokens
         self.completion_tokens += reply.completion_tokens
 
+    def merge(self, other: "Tally") -> None:
+        self.calls += other.calls
+        self.prompt_tokens += other.prompt_tokens
+        self.completion_tokens += other.completion_tokens
+
 
 @dataclass
 class Usage:
@@ -44,6 +49,10 @@ class Usage:
         self.total.add(reply)
         if cached:
             self.cached.add(reply)
+
+    def merge(self, other: "Usage") -> None:
+        self.total.merge(other.total)
+        self.cached.merge(other.cached)
 
 
 async def all_or_first_error(jobs: Iterable[Awaitable[T]]) -> list[T]:
@@ -59,10 +68,10 @@ async def all_or_first_error(jobs: Iterable[Awaitable[T]]) -> list[T]:
 class Gateway:
     def __init__(self, backend: Backend, traffic: Traffic, usage: Usage) -> None:
         self.backend = backend
-        self.cache: ReplyCache | None = None
+        self.cache: Replies | None = None
+        self.distrusted: set[str] = set()
         self._traffic, self._usage = traffic, usage
         self._being_asked: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._distrusted: set[str] = set()
         self._warned_of_bare_verdicts = self._warned_of_cut = False
 
     async def generate(self, request: Request) -> Reply:
@@ -104,12 +113,12 @@ class Gateway:
 
     def distrust(self, *asked: Request | Question) -> None:
         """Mark replies that failed a document."""
-        self._distrusted.update(map(self._key, asked))
+        self.distrusted.update(map(self._key, asked))
 
     def forget_distrusted(self) -> None:
         """Done only when a run completes: resuming repeats no call, yet a new run tries again."""
         if self.cache:
-            self.cache.forget(self._distrusted)
+            self.cache.forget(self.distrusted)
 
     async def _cached_or_new(self, request: Request) -> Reply:
         key = self._key(request)

@@ -24,18 +24,45 @@ _NOTABLE_WAIT = 20
 _backoff = wait_exponential_jitter(multiplier=0.5, max=30, jitter=0.5)
 
 
+class Turnstile:
+    """Every call passes it, one at a time. A run has one, however many processes it has."""
+
+    def __init__(self, per_minute: float | None, max_calls: int | None) -> None:
+        self._turn = asyncio.Lock()
+        self._interval = 60 / per_minute if per_minute else 0.0
+        self._max_calls = max_calls
+        self._not_before = 0.0
+        self._calls = 0
+        self._stopped: str | None = None
+
+    async def admit(self) -> None:
+        async with self._turn:
+            while not self._stopped and (delay := self._not_before - time.monotonic()) > 0:
+                await asyncio.sleep(delay)
+            if self._calls == self._max_calls:
+                self.stop(f"Reached --max-calls {self._max_calls}.")
+            if self._stopped is not None:
+                raise RunStopped(self._stopped)
+            self._calls += 1
+            self._not_before = time.monotonic() + self._interval
+
+    def hold(self, seconds: float) -> bool:
+        """Admit no call for that long. Returns whether calls were passing until now."""
+        was_open = time.monotonic() > self._not_before
+        self._not_before = max(self._not_before, time.monotonic() + seconds)
+        return was_open
+
+    def stop(self, reason: str) -> None:
+        self._stopped = self._stopped or reason
+
+
 class Traffic:
     def __init__(
         self, concurrency: int, per_minute: float | None, max_calls: int | None, retries: int
     ) -> None:
+        self.turnstile = Turnstile(per_minute, max_calls)
         self._slots = asyncio.Semaphore(concurrency)
-        self._turnstile = asyncio.Lock()
-        self._interval = 60 / per_minute if per_minute else 0.0
-        self._max_calls = max_calls
         self._attempts = retries + 1
-        self._not_before = 0.0
-        self._calls = 0
-        self._stopped: RunStopped | None = None
         self._in_flight: set[asyncio.Task[Any]] = set()
 
     async def send(self, call: Callable[[], Awaitable[T]]) -> T:
@@ -63,7 +90,7 @@ class Traffic:
     async def _attempt(self, call: Callable[[], Awaitable[T]]) -> T:
         await self._slots.acquire()
         try:
-            await self._admit()
+            await self.turnstile.admit()
         except BaseException:
             self._slots.release()
             raise
@@ -72,17 +99,6 @@ class Traffic:
         self._in_flight.add(task)
         task.add_done_callback(self._landed)
         return await asyncio.shield(task)
-
-    async def _admit(self) -> None:
-        async with self._turnstile:
-            while not self._stopped and (delay := self._not_before - time.monotonic()) > 0:
-                await asyncio.sleep(delay)
-            if self._calls == self._max_calls:
-                self._stop(RunStopped(f"Reached --max-calls {self._max_calls}."))
-            if self._stopped:
-                raise RunStopped(*self._stopped.args)
-            self._calls += 1
-            self._not_before = time.monotonic() + self._interval
 
     async def _watched(self, call: Callable[[], Awaitable[T]]) -> T:
         try:
@@ -99,9 +115,8 @@ class Traffic:
         seconds = error.retry_after or 0
         if seconds > _LONGEST_WAIT:
             raise self._stop(RunStopped(f"{error} It asks for a wait of {seconds / 3600:.1f} h."))
-        if seconds > _NOTABLE_WAIT and time.monotonic() > self._not_before:
+        if self.turnstile.hold(seconds) and seconds > _NOTABLE_WAIT:
             warnings.warn(f"{error} Waiting {seconds:.0f} s, as it asks.", EcpeWarning, 1)
-        self._not_before = max(self._not_before, time.monotonic() + seconds)
 
     def _landed(self, task: asyncio.Task[Any]) -> None:
         self._in_flight.discard(task)
@@ -110,7 +125,7 @@ class Traffic:
             task.exception()  # its caller may be gone; asyncio would log an unread exception
 
     def _stop(self, reason: RunStopped) -> RunStopped:
-        self._stopped = self._stopped or reason
+        self.turnstile.stop(str(reason))
         return reason
 
 

@@ -47,7 +47,7 @@ class ProbeKind(StrEnum):
     PAIR = "pair"
 
 
-_PANELS = ("Method", "Model", "Run")
+_PANELS = ("Method", "Model", "Run", "Engine")
 _TYPED_AS_TEXT = ("model", "retriever", "labels")
 
 
@@ -91,7 +91,7 @@ def _flag(name: str, repeatable: bool) -> inspect.Parameter:
     kind: Any = str if name in _TYPED_AS_TEXT else field.annotation
     help = str(field.description)
     if field.default is not None and kind is not bool:
-        help += f" Default: {field.default:g}."
+        help += f" Default: {field.default:{'s' if isinstance(field.default, str) else 'g'}}."
     if repeatable:
         kind = list[str]  # `Settings` converts and checks each
     # None stands for "not given", so that ecpe.toml can speak.

@@ -10,6 +10,7 @@ from ecpe.errors import EcpeWarning, InputError
 from ecpe.eval import corpora
 from ecpe.eval.catalogue import CORPORA, Split
 from ecpe.eval.metrics import PairCounts
+from ecpe.runs.engines import session_for
 from ecpe.runs.folder import run_folder
 from ecpe.runs.probing import ProbeSession
 from ecpe.runs.session import Session
@@ -57,7 +58,7 @@ class Trial:
             warnings.warn(problem, EcpeWarning, 1)
         if probe:
             return ProbeSession(settings, self.labels, probe, self.examples)
-        return Session(settings, self.labels)
+        return session_for(settings, self.labels)
 
     def run(self, session: Session, path: Path) -> int:
         """Write a run folder, and return the number of documents that failed."""

@@ -24,6 +24,8 @@ class ProbeSession(Session):
             raise InputError("A probe takes no --shots, --samples or --retriever. Leave it out.")
         if settings.method:
             warnings.warn("A probe takes the place of --method.", EcpeWarning, 1)
+        if settings.engine == "ray":
+            warnings.warn("A probe runs in this process, and not on Ray.", EcpeWarning, 1)
         super().__init__(settings, labels)
         self._emotions = {example.document: example.emotions for example in gold}
         # The first probe, in which the model is given nothing, is gen itself.

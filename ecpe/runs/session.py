@@ -4,11 +4,11 @@ import asyncio
 import warnings
 from collections import deque
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
 from dataclasses import replace
 from typing import Any, Self
 
-from ecpe.backends.cache import ReplyCache, default_path
+from ecpe.backends.cache import Replies, ReplyCache, default_path
 from ecpe.backends.gateway import Gateway, Usage
 from ecpe.backends.protocol import Connected
 from ecpe.backends.traffic import Traffic
@@ -22,7 +22,14 @@ from ecpe.prompts.sets import PromptSet
 from ecpe.runs.job import Job, Outcome
 from ecpe.runs.local import encoder_in
 from ecpe.runs.models import backends_for, resolved_by_server, resolved_here
-from ecpe.runs.settings import EMBEDDED, LOCAL_CONCURRENCY, Settings, is_served, local_path
+from ecpe.runs.settings import (
+    EMBEDDED,
+    LOCAL_CONCURRENCY,
+    OF_THE_ENGINE,
+    Settings,
+    is_served,
+    local_path,
+)
 from ecpe.runs.trained import Resolved
 from ecpe.schema import Document, Result, Scope
 from ecpe.scripts import scripts_of
@@ -40,7 +47,7 @@ class Session:
     def __init__(self, settings: Settings, labels: Sequence[str] | None = None) -> None:
         """`labels` are those to use if neither the settings nor the model's folder name any."""
         self.settings = settings
-        self.usage = Usage()
+        self.usage = self._new_usage()
         self._labels = labels or LABELS
         self._demos = demos.DemoFile.read(settings.demos).demonstrations if settings.demos else None
         self._window = settings.context_window
@@ -53,6 +60,9 @@ class Session:
             self.templates = PromptSet(settings.prompts)  # so that a faulty one is found now
         else:
             self._configure(resolved_here(settings))
+
+    def _new_usage(self) -> Usage:
+        return Usage()
 
     def _configure(self, resolved: Resolved) -> None:
         self.settings, self._folders = settings, _ = resolved
@@ -73,21 +83,26 @@ class Session:
         if self._asks_server:
             self._configure(await resolved_by_server(self.settings))
         async with AsyncExitStack() as stack:
-            cache = ReplyCache(default_path()) if self.settings.cache and self._gateways else None
-            if cache:
-                stack.callback(cache.close)
-            windows = []
+            cache = self._open_cache(stack) if self.settings.cache and self._gateways else None
             for gateway in self._gateways.values():
                 gateway.cache = cache
-                if isinstance(gateway.backend, Connected):
-                    stack.push_async_callback(gateway.backend.close)
-                    windows.append(await gateway.backend.open())
-            self._window = self._window or min(filter(None, windows), default=None)
-            if self._folders and not self._gateways:
-                encoder = await asyncio.to_thread(encoder_in, self._folders["model"])
-                self._context = replace(self._context, encoder=encoder)
+            await self._open_models(stack)
             self._opened = stack.pop_all()
         return self
+
+    def _open_cache(self, stack: AsyncExitStack) -> Replies:
+        return stack.enter_context(closing(ReplyCache(default_path())))
+
+    async def _open_models(self, stack: AsyncExitStack) -> None:
+        windows = []
+        for gateway in self._gateways.values():
+            if isinstance(gateway.backend, Connected):
+                stack.push_async_callback(gateway.backend.close)
+                windows.append(await gateway.backend.open())
+        self._window = self._window or min(filter(None, windows), default=None)
+        if self._folders and not self._gateways:
+            encoder = await asyncio.to_thread(encoder_in, self._folders["model"])
+            self._context = replace(self._context, encoder=encoder)
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         async with self._opened:
@@ -103,18 +118,22 @@ class Session:
     async def results(self, documents: Iterable[Document]) -> AsyncIterator[Result]:
         """In input order. Only a bounded number of documents is ever in memory."""
         width = self._width if self._gateways else 1
-        # A few spare documents fill the slots while others are between steps. Many more would push
-        # a chain's prefix out of the server's cache before its next step.
-        at_work = asyncio.Semaphore(width + width // 8)
+        at_work = asyncio.Semaphore(self._documents_at_once)
         tasks = self._tasks
         for document in documents:
             await at_work.acquire()
             while tasks and (tasks[0].done() or len(tasks) >= _BACKLOG * width):
-                yield await self._next()
+                yield self._unless_outage(await tasks.popleft())
             tasks.append(asyncio.create_task(self.job(document).run()))
             tasks[-1].add_done_callback(lambda _: at_work.release())
         while tasks:
-            yield await self._next()
+            yield self._unless_outage(await tasks.popleft())
+
+    @property
+    def _documents_at_once(self) -> int:
+        # A few spare documents fill the slots while others are between steps. Many more would push
+        # a chain's prefix out of the server's cache before its next step.
+        return self._width + self._width // 8 if self._gateways else 1
 
     def job(self, document: Document) -> Job:
         settings, context, method = self.settings, self._context, self._method_for(document)
@@ -140,7 +159,8 @@ class Session:
     def effective_settings(self) -> dict[str, Any]:
         """The settings with defaults resolved, and what each server turned out to need."""
         context = self._context
-        described = self.settings.model_dump(mode="json", exclude={"model", "retriever"}) | {
+        left_out = {"model", "retriever", *OF_THE_ENGINE}
+        described = self.settings.model_dump(mode="json", exclude=left_out) | {
             "method": "+".join(sorted(self._methods_used)) or self.settings.method,
             "model": (self.settings.model or EMBEDDED) if self._folders else None,
             "base_url": None,  # part of the model's name, where it has been checked for secrets
@@ -150,8 +170,12 @@ class Session:
             "concurrency": self._width,
             "labels": list(context.labels),
             "temperature": context.temperature,
-            "context_window": self._window,
         }
+        return described | self._of_models()
+
+    def _of_models(self) -> dict[str, Any]:
+        """What is known only once they are open."""
+        described: dict[str, Any] = {"context_window": self._window}
         for role, gateway in self._gateways.items():
             described[role] = gateway.backend.name
             if isinstance(gateway.backend, Connected):
@@ -170,8 +194,8 @@ class Session:
                 problem = f"{method.name}, in language {language}, uses none of the edited prompts"
                 warnings.warn(f"{problem}, such as {edited[0]}.", EcpeWarning, 1)
 
-    async def _next(self) -> Result:
-        result, server_failed = await self._tasks.popleft()
+    def _unless_outage(self, outcome: Outcome) -> Result:
+        result, server_failed = outcome
         self._failed_in_a_row = self._failed_in_a_row + 1 if server_failed else 0
         if self._failed_in_a_row == _OUTAGE:
             raise RunStopped(f"{_OUTAGE} documents in a row failed. {result.error}")

@@ -16,6 +16,7 @@ from ecpe.schema import NEUTRAL, Scope
 
 _PAPER = {"temperature": 0.7, "presence_penalty": 0.3, "scope": Scope.FULL}
 ONLY_FOR_LANGUAGE_MODELS = ("base_url", "provider", "shots", "demos", "preset", "prompts")
+OF_THE_ENGINE = ("engine", "workers", "ray_address")
 _KIND = re.compile("(openai|vllm|langchain|hf):")
 _LABELLING = (None, "gen", "sel", "cascade")
 EMBEDDED = "embedded"
@@ -116,6 +117,16 @@ class Settings(BaseModel):
     cache: bool = _setting("Run", "Keep replies, so that no call is paid for twice.", True)
     repeat: int = _setting("Run", "Number this repeat of a run, to sample afresh.", 1, ge=1)
 
+    engine: Literal["local", "ray"] = _setting(
+        "Engine", "local: this process. ray: worker processes, on one machine or many.", "local"
+    )
+    workers: int | None = _setting(
+        "Engine", "For ray. Default: one a CPU, up to 8 a machine; for hf:, one a GPU.", ge=1
+    )
+    ray_address: str | None = _setting(
+        "Engine", "HOST:PORT of a running cluster. Default: RAY_ADDRESS, or start a private one."
+    )
+
     @classmethod
     def checked(cls, values: Mapping[str, Any], where: str = "") -> "Settings":
         for name in values.keys() - cls.model_fields.keys():
@@ -159,6 +170,10 @@ class Settings(BaseModel):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        # With `--engine local` they are only ignored, so that it can overrule an ecpe.toml.
+        for name in OF_THE_ENGINE[1:]:
+            if getattr(self, name) and "engine" not in self.model_fields_set:
+                raise ValueError(f"{_flag(name)} is for Ray. Add --engine ray")
         method = method_named(self.method) if self.method is not None else None
         if not self.uses_language_model:
             if method and method.needs_language_model:
