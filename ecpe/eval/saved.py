@@ -1,10 +1,12 @@
-"""An evaluation's run folder, read back."""
+"""Run folders and files of results, read back."""
 
+import io
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import repeat
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -16,7 +18,7 @@ from ecpe.schema import Document, Event, Example, Key, Pair, Result, Scope
 
 M = TypeVar("M", bound=BaseModel)
 
-_AGAIN = "Run the same `ecpe eval` again: finished calls are cached."
+_AGAIN = "Run the command that wrote it again: finished calls are cached."
 
 
 class About(BaseModel):
@@ -59,6 +61,15 @@ class _Trace(BaseModel):
     trace: list[Event]
 
 
+class _Stored(Result):
+    format_version: int = FORMAT_VERSION
+
+
+class SavedResult(NamedTuple):
+    result: Result
+    gold: Example | None = None
+
+
 @dataclass(frozen=True)
 class SavedRun:
     name: str
@@ -70,13 +81,12 @@ class SavedRun:
     @classmethod
     def read(cls, path: Path, name: str | None = None) -> Self:
         about = _about(path)
-        lines = zip(
-            _records(path / "gold.jsonl", _Gold, about.documents),
-            _records(path / "results.jsonl", Result, about.documents),
-            _records(path / "candidates.jsonl", _Candidates, about.documents),
-            strict=True,
-        )
-        attempts = [_attempt(*line, f"{path}, document {n}") for n, line in enumerate(lines, 1)]
+        if about.corpus is None:
+            raise InputError(
+                f"{path} comes from `ecpe extract`, so it has no gold labels to score against. "
+                "Label the documents and use `ecpe eval FILE -o DIR`."
+            )
+        attempts = [Attempt(gold, result) for result, gold in _documents(path, about) if gold]
         return cls(name or str(path), path, about, attempts)
 
     @property
@@ -136,6 +146,29 @@ class SavedRun:
         return replace(self, attempts=attempts, new_threshold=threshold)
 
 
+def read_results(path: Path) -> tuple[dict[str, Any], Iterator[SavedResult]]:
+    """The settings and, one at a time, the results of any run folder or of a JSONL file."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Name a run folder, or a JSONL file of results.")
+    if not path.is_dir():
+        return {"source": path.name}, map(SavedResult, _results(path))
+    about = _about(path)
+    traces = _records(path / "trace.jsonl", _Trace, about.documents)
+    if not (path / "trace.jsonl").exists():  # it is large, so people delete it
+        traces = (_Trace(trace=[]) for _ in range(about.documents))
+    traced = (
+        SavedResult(result.model_copy(update={"trace": line.trace}), gold)
+        for (result, gold), line in zip(_documents(path, about), traces, strict=True)
+    )
+    return about.settings | {"source": about.data or path.resolve().name}, traced
+
+
+def files_of(path: Path) -> list[Path]:
+    """What `read_results` reads."""
+    lines = [path / f"{name}.jsonl" for name in ("results", "candidates", "trace", "gold")]
+    return [path / "run.json", *lines] if path.is_dir() else [path]
+
+
 def _about(path: Path) -> About:
     file = path / "run.json"
     if not file.is_file():
@@ -144,7 +177,10 @@ def _about(path: Path) -> About:
         is_empty = path.is_dir() and not any(path.iterdir())  # stopped before its first document
         if is_empty or any(path.glob("*.partial")) or (path / "results.jsonl").exists():
             raise InputError(f"{path} is half-written: its run has not finished. {_AGAIN}")
-        raise InputError(f"{path} is not a run folder. `ecpe eval -o DIR` writes one.")
+        raise InputError(
+            f"{path} is not a run folder. `ecpe eval -o DIR` and `ecpe extract --run-dir DIR` "
+            "write one."
+        )
     if any(path.glob("*.jsonl.partial")):
         raise InputError(
             f"{path} holds a half-written run beside an earlier one. {_AGAIN} "
@@ -159,12 +195,49 @@ def _about(path: Path) -> About:
         raise InputError(f"{file} is damaged ({first_problem(error)}). {_AGAIN}") from error
     except (ValueError, LookupError, TypeError, RecursionError) as error:
         raise InputError(f"{file} is damaged ({error}). {_AGAIN}") from error
-    if about.corpus is None:
-        raise InputError(
-            f"{path} comes from `ecpe extract`, so it has no gold labels to score against. "
-            "Label the documents and use `ecpe eval FILE -o DIR`."
-        )
     return about
+
+
+def _documents(path: Path, about: About) -> Iterator[SavedResult]:
+    size = about.documents
+    golds = _records(path / "gold.jsonl", _Gold, size) if about.corpus else repeat(None, size)
+    results = _records(path / "results.jsonl", Result, size)
+    candidates = _records(path / "candidates.jsonl", _Candidates, size)
+    for n, (gold, result, scored) in enumerate(zip(golds, results, candidates, strict=True), 1):
+        result = result.model_copy(update={"candidates": scored.candidates})
+        if result.id != scored.id or not _is_whole(result) or (gold and not _fits(gold, result)):
+            problem = "the folder's files do not agree with each other"
+            raise InputError(f"{path}, document {n}: {problem}. {_AGAIN}")
+        yield SavedResult(result, _example(gold, result) if gold else None)
+
+
+def _results(file: Path) -> Iterator[Result]:
+    remedy = "Name a run folder, or what `ecpe extract -o FILE.jsonl` wrote."
+    result = None
+    try:
+        with file.open("rb") as raw:
+            lines = io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)))
+            for n, line in enumerate(lines, 1):
+                if line.strip():
+                    yield (result := _result(line, f"{file}, line {n}", remedy))
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
+    except UnicodeError as error:
+        raise InputError(f"{file} is not JSONL in UTF-8 or UTF-16. {remedy}") from error
+    if result is None:
+        raise InputError(f"{file} is empty. {remedy}")
+
+
+def _result(line: str, place: str, remedy: str) -> Result:
+    try:
+        result = _Stored.model_validate_json(line)
+    except ValidationError as error:
+        raise InputError(f"{place} is not a result ({first_problem(error)}). {remedy}") from error
+    if result.format_version != FORMAT_VERSION:
+        raise InputError(f"{place} has format version {result.format_version}. Upgrade ecpe.")
+    if not _is_whole(result):
+        raise InputError(f"{place}: its pairs, units and status do not agree. {remedy}")
+    return Result(**dict(result))
 
 
 def _records(file: Path, kind: type[M], expected: int) -> Iterator[M]:
@@ -184,13 +257,22 @@ def _records(file: Path, kind: type[M], expected: int) -> Iterator[M]:
         raise InputError(f"{file} has {count} of the run's {expected} documents. {_AGAIN}")
 
 
-def _attempt(gold: _Gold, result: Result, scored: _Candidates, place: str) -> Attempt:
+def _is_whole(result: Result) -> bool:
+    numbers = range(1, len(result.units) + 1)
+    return (
+        bool(numbers)
+        and [unit.n for unit in result.units] == list(numbers)
+        and all(n in numbers for pair in (*result.pairs, *result.candidates) for n in pair.key)
+        and not (result.status == "failed" and result.pairs)
+    )
+
+
+def _fits(gold: _Gold, result: Result) -> bool:
     size = len(result.units)
-    named = [n for pair in (*result.pairs, *scored.candidates) for n in pair.key]
-    named += [target for target, _ in gold.pairs]
-    inside = all(1 <= n <= size for n in named)
-    if not (gold.id == result.id == scored.id and inside and 0 < size == len(gold.emotions)):
-        raise InputError(f"{place}: the folder's files do not agree with each other. {_AGAIN}")
+    inside = all(1 <= target <= size for target, _ in gold.pairs)
+    return gold.id == result.id and size == len(gold.emotions) and inside
+
+
+def _example(gold: _Gold, result: Result) -> Example:
     document = Document.of(result.id, ((unit.speaker, unit.text) for unit in result.units))
-    example = Example(document, gold.pairs, gold.emotions, gold.spans, gold.faults, gold.fold)
-    return Attempt(example, result.model_copy(update={"candidates": scored.candidates}))
+    return Example(document, gold.pairs, gold.emotions, gold.spans, gold.faults, gold.fold)

@@ -44,7 +44,9 @@ class Plot:
         try:
             folder.mkdir(parents=True, exist_ok=True)
             for suffix in ("png", "pdf"):
-                figure.savefig(folder / f"{self.name}.{suffix}", dpi=150)
+                partial = folder / f"{self.name}.{suffix}.partial"
+                figure.savefig(partial, format=suffix, dpi=150)
+                partial.replace(partial.with_suffix(""))
         except OSError as error:
             raise InputError(f"Cannot write in {folder}: {error.strerror}.") from error
 

@@ -8,13 +8,18 @@ from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from ecpe.schema import Result, Unit
+from ecpe.report.causes import Cause
+from ecpe.schema import Pair, Result, Unit
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
+def visible(text: str) -> str:
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
 def plain(text: str, style: str = "") -> Text:
-    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], text), style)
+    return Text(visible(text), style)
 
 
 def pairs_table(result: Result) -> RenderableType:
@@ -27,11 +32,10 @@ def pairs_table(result: Result) -> RenderableType:
     table = Table(*said, Column("Score", justify="right"), box=box.SIMPLE_HEAD, show_edge=False)
     for target, pairs in groupby(result.pairs, key=lambda pair: pair.emotion_unit):
         for k, pair in enumerate(pairs):
-            cause = result.units[pair.cause_unit - 1]
             table.add_row(
                 "" if k else plain(pair.emotion or "-", "cyan"),
                 "" if k else quoted(result.units[target - 1]),
-                Text(f"{target}. (itself)", "dim") if cause.n == target else quoted(cause),
+                _cause(pair, result),
                 "-" if pair.score is None else f"{pair.score:.2f}",
             )
     return Group(title, table, "")
@@ -40,3 +44,21 @@ def pairs_table(result: Result) -> RenderableType:
 def quoted(unit: Unit) -> Text:
     who = f"{unit.speaker}: " if unit.speaker else ""
     return plain(" ".join(f"{unit.n}. {who}{unit.text}".split()))
+
+
+def _cause(pair: Pair, result: Result) -> Text:
+    """Its words are in brackets too, which outlast a pipe."""
+    unit, cause = result.units[pair.cause_unit - 1], Cause.of(pair, result)
+    itself = Text(f"{unit.n}. (itself)", "dim") if unit.n == pair.emotion_unit else None
+    if not cause.is_marked:
+        return itself or quoted(unit)
+    words = _one_line(f"⟦{cause.words}⟧", "bold underline")
+    if itself:
+        return Text.assemble(itself, " ", words)
+    who = f"{unit.speaker}: " if unit.speaker else ""
+    before = _one_line(f"{unit.n}. {who}{cause.before}")
+    return Text.assemble(before, words, _one_line(cause.after.rstrip()))
+
+
+def _one_line(text: str, style: str = "") -> Text:
+    return plain(re.sub(r"\s+", " ", text), style)

@@ -8,16 +8,27 @@ from typing import Literal, TextIO
 from rich.console import Console
 
 from ecpe.errors import InputError
+from ecpe.report.spreadsheet import Spreadsheet
 from ecpe.report.terminal import pairs_table
 from ecpe.schema import Result
 
-Format = Literal["table", "jsonl"]
-_FORMAT_OF: dict[str, Format] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".txt": "table"}
+Format = Literal["table", "jsonl", "csv", "html"]
+_FORMAT_OF: dict[str, Format] = {
+    ".html": "html",
+    ".htm": "html",
+    ".csv": "csv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".txt": "table",
+}
 
 
 def format_for(output: Path | None) -> Format:
     if output and output.suffix.lower() not in _FORMAT_OF:
-        raise InputError(f"Cannot tell the format of {output}. Use .jsonl or .txt, or --format.")
+        raise InputError(
+            f"Cannot tell the format of {output}. Use .html, .csv (which Excel opens), .jsonl or "
+            ".txt, or --format."
+        )
     return _FORMAT_OF[output.suffix.lower()] if output else "table"
 
 
@@ -26,11 +37,14 @@ def writing(
     format: Format, file: TextIO, settings: Callable[[], dict[str, object]]
 ) -> Iterator[Callable[[Result], None]]:
     """`settings` gives the run's effective settings, which are known once it has ended."""
+    if format == "html":
+        from ecpe.report.page import writing_page
 
-    def write(result: Result) -> None:
-        if format == "jsonl":
-            print(result.model_dump_json(), file=file, flush=True)
-        else:
-            Console(file=file).print(pairs_table(result))
-
-    yield write
+        with writing_page(file, settings) as page:
+            yield page.add
+    elif format == "csv":
+        yield Spreadsheet(file).add
+    elif format == "jsonl":
+        yield lambda result: print(result.model_dump_json(), file=file, flush=True)
+    else:
+        yield lambda result: Console(file=file).print(pairs_table(result))

@@ -1,0 +1,64 @@
+"""`ecpe report`."""
+
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ecpe.cli.messages import say
+from ecpe.errors import InputError
+from ecpe.report.writers import Format, format_for, writing
+from ecpe.runs.output import partial_path, replacing
+
+
+def report(
+    run: Annotated[
+        Path,
+        typer.Argument(help="A folder from `extract --run-dir` or `eval -o`, or JSONL results."),
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="An .html, .csv, .jsonl or .txt file to write."),
+    ] = None,
+    format: Annotated[
+        Format | None, typer.Option(help="Default: as -o says. Without -o, it is printed.")
+    ] = None,
+) -> None:
+    """Turn a saved run into a page to read (RUN/report.html), or into a spreadsheet."""
+    from ecpe.eval.saved import read_results
+    from ecpe.report.page import writing_page
+
+    settings, saved = read_results(run)
+    if not (output or format):
+        output = run / "report.html" if run.is_dir() else run.with_suffix(".report.html")
+    format = format or format_for(output)
+    if output:
+        _refuse_to_overwrite(run, output)
+    documents = failed = 0
+    try:
+        with ExitStack() as stack:
+            file = stack.enter_context(replacing(output)) if output else sys.stdout
+            if format == "html":
+                page = stack.enter_context(writing_page(file, lambda: settings))
+            else:
+                write = stack.enter_context(writing(format, file, lambda: settings))
+            for result, gold in saved:
+                page.add(result, gold) if format == "html" else write(result)
+                documents += 1
+                failed += result.status == "failed"
+    except InputError:
+        if output and documents:  # half of a damaged run is of no use
+            partial_path(output).unlink(missing_ok=True)
+        raise
+    if output:
+        say(f"Wrote {output}. Documents: {documents:,}, of which {failed:,} failed.")
+
+
+def _refuse_to_overwrite(run: Path, output: Path) -> None:
+    from ecpe.eval.saved import files_of
+
+    written = {output.resolve(), partial_path(output).resolve()}
+    if any(file.resolve() in written for file in files_of(run)):
+        raise InputError(f"{output} would replace what it is made from. Choose another file.")

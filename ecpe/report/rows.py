@@ -1,0 +1,50 @@
+"""Results as one flat table, for a spreadsheet or a DataFrame."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from ecpe.report.causes import Cause
+from ecpe.schema import Result
+
+
+class Row(NamedTuple):
+    document: str
+    status: Literal["ok", "no pairs", "failed"]
+    speaker: str | None = None
+    emotion: str | None = None
+    cause_words: str | None = None
+    score: float | None = None
+    emotion_unit: int | None = None
+    emotion_text: str | None = None
+    cause_unit: int | None = None
+    cause_speaker: str | None = None
+    cause_text: str | None = None
+    span_start: int | None = None
+    span_end: int | None = None
+    error: str | None = None
+
+
+def rows_of(result: Result) -> Iterator[Row]:
+    """A row a pair. A document with none still has a row, which says why."""
+    if result.status == "failed":
+        yield Row(result.id, "failed", error=result.error)
+    elif not result.pairs:
+        yield Row(result.id, "no pairs")
+    for pair in result.pairs:
+        target, cause = (result.units[n - 1] for n in pair.key)
+        start, end = pair.span or (None, None)
+        yield Row(
+            document=result.id,
+            status="ok",
+            speaker=target.speaker,
+            emotion=pair.emotion,
+            cause_words=Cause.of(pair, result).words,
+            score=pair.score,
+            emotion_unit=target.n,
+            emotion_text=target.text,
+            cause_unit=cause.n,
+            cause_speaker=cause.speaker,
+            cause_text=cause.text,
+            span_start=start,
+            span_end=end,
+        )

@@ -1,0 +1,57 @@
+"""CSV that a spreadsheet opens as it was meant."""
+
+import csv
+import io
+import re
+import unicodedata
+from typing import TextIO
+
+from ecpe.report.rows import Row, rows_of
+from ecpe.report.terminal import visible
+from ecpe.schema import Result
+
+_LONGEST_CELL = 32_767  # Excel's limit, in UTF-16 code units
+_SIGNS = ("=", "+", "-", "@")
+# Where the list separator is a semicolon, Excel takes no notice of our quotes, and each of these
+# pieces of a text starts a cell of its own.
+_LATER_PIECE = re.compile(r"(?<=[;\t\n])[^;\t\n]+")
+
+
+class Spreadsheet:
+    def __init__(self, file: TextIO) -> None:
+        if isinstance(file, io.TextIOWrapper):
+            file.reconfigure(newline="\n")  # or Windows would double each carriage return
+        self._file, self._rows, self._is_begun = file, csv.writer(file), False
+
+    def add(self, result: Result) -> None:
+        if not self._is_begun:
+            self._file.write("\ufeff")  # by which Excel knows UTF-8
+            self._rows.writerow(Row._fields)
+            self._is_begun = True
+        self._rows.writerows(map(_cell, row) for row in rows_of(result))
+        self._file.flush()
+
+
+def _cell(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    text = _LATER_PIECE.sub(_defused, visible(re.sub(r"\r\n?", "\n", value)))
+    if text.startswith(("\t", "\n")) or _opening(text) in _SIGNS:
+        text = "'" + text
+    units = text.encode("utf-16-le", "replace")
+    if len(units) <= 2 * _LONGEST_CELL:
+        return text
+    return units[: 2 * (_LONGEST_CELL - 1)].decode("utf-16-le", "ignore") + "…"
+
+
+def _defused(piece: re.Match[str]) -> str:
+    """A line of a list, such as `- milk`, calls no function, so it is left as it was typed."""
+    text, sign = piece[0], _opening(piece[0])
+    calls = sign in _SIGNS and any(mark in text for mark in "(|（")
+    return "'" + text if sign == "=" or calls else text
+
+
+def _opening(text: str) -> str:
+    """East Asian versions of Excel also take the full-width signs."""
+    first = re.search(r'[^\s"\ufeff]', text)
+    return unicodedata.normalize("NFKC", first[0]) if first else ""

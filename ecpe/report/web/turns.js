@@ -1,0 +1,82 @@
+// A stretch of a document: its units, and links and arrows between emotions and their causes.
+
+const LINKS_AT_FIRST = 6;
+
+function turns({ doc, shown, all }, first, last, { terms, found }) {
+  const isHere = (unit) => first <= unit.n && unit.n <= last;
+  const near = shown.filter((pair) => isHere(pair.target) || isHere(pair.cause));
+  near.sort((a, b) => b.score - a.score || a.cause.n - b.cause.n);
+  const felt = new Map(grouped(near, (pair) => pair.target));
+  const caused = new Map(grouped(near, (pair) => pair.cause));
+  const paired = new Set(all.filter((pair) => isHere(pair.target)).map((pair) => pair.target));
+
+  function turn(unit) {
+    const [causes, effects] = [felt.get(unit) ?? [], caused.get(unit) ?? []];
+    const text = markedText(unit.text, effects, found?.has(unit) ? terms : []);
+    const elsewhere = effects.filter((pair) => pair.target !== unit);
+    return el(
+      "li.turn",
+      { "data-n": unit.n, tabindex: -1, "--row": unit.n - first + 1 },
+      el("span.number", figure(unit.n)),
+      el(
+        "div",
+        unit.speaker && el("b.speaker", said(unit.speaker, 200)),
+        el("p.text", { dir: "auto", lang: languageOf(unit.text) }, text),
+        longList("ul.effects", elsewhere, effectItem, LINKS_AT_FIRST),
+        longList("ul.causes", causes, causeItem, LINKS_AT_FIRST),
+        unit.emotion && !paired.has(unit) && el("p.note", badge(unit.emotion), " no cause found"),
+      ),
+    );
+  }
+
+  // The list is a grid, so an arrow spans its rows at any width, and on paper.
+  function arrow(pair) {
+    const [top, bottom] = [pair.cause.n, pair.target.n].sort((a, b) => a - b);
+    const kind = pair.verdict === "missed" ? "missed" : toneOf(pair.emotion);
+    return el(`li.arrow.${kind}.${pair.cause.n === top ? "up" : "down"}`, {
+      "aria-hidden": "true",
+      "data-pairs": pairName(pair),
+      "--row": `${top - first + 1} / ${bottom - first + 1}`,
+      "--reach": Math.min(bottom - top, 5),
+    });
+  }
+
+  const hasArrow = ({ cause, target }) =>
+    cause !== target && !cause.isAbsent && isHere(cause) && isHere(target);
+  const arrows = [...felt.values()].flatMap((own) => own.slice(0, LINKS_AT_FIRST).filter(hasArrow));
+  const units = doc.units.slice(first - 1, last);
+  return el(
+    `ol.turns.${doc.isConversation ? "talk" : "prose"}`,
+    units.map(turn),
+    arrows.map(arrow),
+  );
+}
+
+function causeItem(pair) {
+  const { doc, cause, target, verdict } = pair;
+  const noun = unitNoun(doc);
+  const place = cause === target ? `this ${noun}` : `${noun} ${figure(cause.n)}`;
+  const score = verdict === "missed" ? pair.answer?.score : pair.score;
+  const link = cause.isAbsent
+    ? `${place}, which is not in the text`
+    : linkTo("a", doc, cause, pair, `${place}: `, quotation(wordsOf(pair), 90));
+  return el(
+    "li",
+    { "data-pairs": pairName(pair) },
+    verdict && [verdictTag(verdict), " "],
+    badge(pair.emotion),
+    " because of ",
+    link,
+    typeof score === "number" && [
+      " ",
+      el("span.score", el("span.unseen", "score "), score.toFixed(2)),
+    ],
+  );
+}
+
+function effectItem(pair) {
+  const { doc, target, emotion } = pair;
+  const words = [said(emotionName(emotion), 40), ` in ${unitNoun(doc)} ${figure(target.n)}`];
+  const lead = pair.verdict === "missed" ? "Missed cause of " : "Cause of ";
+  return el("li", { "data-pairs": pairName(pair) }, linkTo("a", doc, target, pair, lead, words));
+}
