@@ -17,6 +17,12 @@ settings.register_profile("quick", derandomize=True, deadline=None, database=Non
 settings.load_profile("quick")
 
 
+def pytest_configure(config):
+    """Most tests ask for the exactness of float32, so only `-m gpu` sees a GPU."""
+    if config.option.markexpr != "gpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
 @pytest.fixture(autouse=True)
 def own_folders_and_no_keys(tmp_path, monkeypatch, closed_url):
     """No test can reach the user's cache, settings or accounts, or fetch a real corpus."""

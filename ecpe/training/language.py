@@ -58,6 +58,8 @@ class LanguageTrainer(Trainer[Passage]):
 
     def backward(self, batch: list[Passage]) -> None:
         lessons = [passage.lessons(self.method) for passage in batch]
+        if self.network.device.type == "cuda":  # one short document would leave it idle
+            lessons = [[lesson for own in lessons for lesson in own]]
         answers = [[self._answer(lesson) for lesson in own] for own in lessons]
         total = sum(len(answer) for own in answers for answer in own)
         for own, tokens in zip(lessons, answers, strict=True):

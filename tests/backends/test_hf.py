@@ -34,7 +34,7 @@ each_architecture = pytest.mark.parametrize(
 sequences = st.lists(st.lists(st.sampled_from([0, 1, 256]), min_size=1, max_size=6), min_size=1)
 
 
-def assert_scores_are_those_of_separate_prompts(base, result):
+def assert_scores_are_those_of_separate_prompts(base, result, within=1e-4):
     network = AutoModelForCausalLM.from_pretrained(base, dtype=torch.float32)
     tokenizer = AutoTokenizer.from_pretrained(base)
 
@@ -50,7 +50,7 @@ def assert_scores_are_those_of_separate_prompts(base, result):
         with torch.no_grad():
             chances = network(ids).logits[0, -1].softmax(0)
         yes, no = mass(chances, "yes"), mass(chances, "no")
-        assert pair.score == pytest.approx(yes / (yes + no), abs=1e-4)
+        assert pair.score == pytest.approx(yes / (yes + no), abs=within)
 
 
 @each_architecture
@@ -60,6 +60,16 @@ def test_scores_equal_those_of_separate_prompts(tmp_path, architecture, config, 
     [result] = ecpe.extract(CHAT, method="jud", model=f"hf:{base}")
     assert len({pair.score for pair in result.candidates}) == 10
     assert_scores_are_those_of_separate_prompts(base, result)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU, and `pytest -m gpu`")
+@each_architecture
+def test_scores_on_a_gpu_are_near_those_of_float32(tmp_path, architecture, config, packed):
+    base = tiny.save_model(tmp_path / "base", architecture, **config)
+    assert LanguageModel(str(base)).network.device.type == "cuda"
+    [result] = ecpe.extract(CHAT, method="jud", model=f"hf:{base}")
+    assert_scores_are_those_of_separate_prompts(base, result, within=0.03)
 
 
 def test_a_bare_hub_id_works():

@@ -17,6 +17,7 @@ def edit(path, **fields):
     path.write_text(json.dumps(json.loads(path.read_text()) | fields))
 
 
+@pytest.mark.gpu
 @pytest.mark.parametrize("recipe", ["gen", "sel", "jud", "cascade", "retriever"])
 def test_it_learns(cli, jsonl, trained, recipe):
     unseen, folder = jsonl(tiny.records(30, seed=2)), trained(recipe)
@@ -104,6 +105,7 @@ def test_a_start_that_failed_does_not_block_a_corrected_command(cli, trained):
     assert (train("{{ lines[5].upper() }}"), train("{{ lines[target - 1] }}")) == (2, 0)
 
 
+@pytest.mark.gpu
 @pytest.mark.parametrize(("architecture", "config"), [("llama", {}), ("mamba", {"state_size": 4})])
 def test_long_prompts_and_recurrent_models_train(cli, jsonl, architecture, config):
     base, records = tiny.save_model(Path("base"), architecture, **config), [*tiny.records(10, 3)]

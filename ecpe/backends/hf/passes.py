@@ -15,7 +15,7 @@ from ecpe.backends.hf.tree import Tree, is_exact_for, packs
 # Nodes in one pass. Attention within a pass is dense, so a CPU does best with few.
 _CHUNK = {"cpu": 256, "cuda": 2048}
 _PADDED_TOKENS = 2048
-_NODES_IN_TRAINING = 1024
+_NODES_IN_TRAINING = {"cpu": 1024, "cuda": 4096}
 
 
 def walk(network: Any, tree: Tree) -> Iterator[tuple[Tensor, Tensor, DynamicCache]]:
@@ -65,7 +65,7 @@ def last_logits(
             own = [sequences[k] for k in group]
             yield group, _padded_logits(network, own, [counts[k] for k in group])
         return
-    for group in packs(sequences, _NODES_IN_TRAINING):
+    for group in packs(sequences, _NODES_IN_TRAINING[network.device.type]):
         tree = Tree([sequences[k] for k in group])
         nodes = torch.arange(len(tree))
         inputs = tree.inputs(nodes, nodes, network.get_input_embeddings().weight)

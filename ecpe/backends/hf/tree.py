@@ -54,13 +54,13 @@ class Tree:
 
     def inputs(self, nodes: Tensor, seen: Tensor, like: Tensor) -> dict[str, Tensor]:
         """A model's arguments for `nodes`, each attending to its ancestors among `seen`."""
-        attends = (seen <= nodes[:, None]) & (nodes[:, None] < self.ends[seen])
-        mask = torch.zeros(attends.shape, dtype=like.dtype)
-        mask.masked_fill_(~attends, torch.finfo(like.dtype).min)
+        rows, starts, ends = (t.to(like.device) for t in (nodes[:, None], seen, self.ends[seen]))
+        attends = (starts <= rows) & (rows < ends)
+        mask = like.new_zeros(attends.shape).masked_fill_(~attends, torch.finfo(like.dtype).min)
         return {
             "input_ids": self.tokens[nodes][None].to(like.device),
             "position_ids": self.depths[nodes][None].to(like.device),
-            "attention_mask": mask[None, None].to(like.device),
+            "attention_mask": mask[None, None],
         }
 
 
