@@ -41,6 +41,13 @@ class Unit(Record):
     def _blank_is_nobody(cls, speaker: str | None) -> str | None:
         return (speaker or "").strip() or None
 
+    @field_validator("offsets", mode="before")
+    @classmethod
+    def _only_two_numbers(cls, offsets: object) -> object:
+        """Users' records may keep something else under this name."""
+        ours = isinstance(offsets, list | tuple) and list(map(type, offsets)) == [int, int]
+        return offsets if ours else None
+
     @field_validator("text")
     @classmethod
     def _within_limit(cls, text: str) -> str:

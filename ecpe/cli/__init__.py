@@ -14,6 +14,8 @@ from ecpe.cli import (
     meaning,
     methods,
     prompts,
+    read,
+    report,
     scoring,
     serve,
     sweep,
@@ -51,7 +53,15 @@ def _add_group(name: str, help: str, **commands: Command) -> None:
     app.add_typer(group, name=name, rich_help_panel="Improve")
 
 
-_add(app, "Find pairs", extract=extract.extract, methods=methods.methods, graph=methods.graph)
+_add(
+    app,
+    "Find pairs",
+    extract=extract.extract,
+    read=read.read,
+    report=report.report,
+    methods=methods.methods,
+    graph=methods.graph,
+)
 _add(
     app,
     "Evaluate",

@@ -1,53 +1,46 @@
 """`ecpe extract`."""
 
-import shutil
 import sys
-import tempfile
-from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ecpe.cli.inputs import Files, inputs_from, with_layout
 from ecpe.cli.messages import INCOMPLETE, advise
 from ecpe.cli.options import DryRun, with_settings
 from ecpe.errors import InputError
-from ecpe.readers.files import read_documents
+from ecpe.readers.layout import Layout
 from ecpe.report.writers import Format, format_for, writing
 from ecpe.runs.output import partial_path, replacing
 from ecpe.runs.settings import Settings
-from ecpe.schema import Document, Result
+from ecpe.schema import Result
 
 
 @with_settings()
+@with_layout
 def extract(
-    files: Annotated[
-        list[Path],
-        typer.Argument(help="JSONL files or `Speaker: text` transcripts; - for standard input."),
-    ],
+    files: Files,
     format: Annotated[Format | None, typer.Option(help="Default: table, or as -o says.")] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A .jsonl or .txt file to write.")
+        Path | None,
+        typer.Option("--output", "-o", help="A .html, .csv, .jsonl or .txt file to write."),
     ] = None,
     run_dir: Annotated[
         Path | None, typer.Option(help="Also keep the traces, scores and settings here.")
     ] = None,
     dry_run: DryRun = False,
     *,
+    layout: Layout,
     settings: Settings,
 ) -> None:
     """Find the emotion-cause pairs in your files."""
     format = format or format_for(output)
-    if output and any(output.resolve() == file.resolve() for file in files):
-        raise InputError(f"{output} is also an input. Write the results to another file.")
     with ExitStack() as stack:
-        sources = [_rereadable(file, stack) for file in files]
-
-        def documents() -> Iterator[Document]:
-            return (document for source in sources for document in read_documents(*source))
-
-        total = sum(1 for _ in documents())  # so that bad input is found before anything is paid
+        inputs = stack.enter_context(inputs_from(files, layout))  # before anything is paid
+        if output and any(output.resolve() == path.resolve() for path in inputs.paths):
+            raise InputError(f"{output} is also an input. Write the results somewhere else.")
 
         from ecpe.cli import running
         from ecpe.runs.engines import session_for
@@ -55,9 +48,10 @@ def extract(
 
         session = session_for(settings)
         if dry_run:
-            return running.dry_run(documents(), session, as_json=format == "jsonl")
+            return running.dry_run(inputs.documents(), session, as_json=format == "jsonl")
         file = stack.enter_context(replacing(output)) if output else None
-        folder = stack.enter_context(run_folder(run_dir, [*files, output])) if run_dir else None
+        taken = [*inputs.paths, output]
+        folder = stack.enter_context(run_folder(run_dir, taken)) if run_dir else None
         write = stack.enter_context(writing(format, file or sys.stdout, session.effective_settings))
 
         def take(result: Result) -> None:
@@ -66,7 +60,7 @@ def extract(
                 folder.add(result)
 
         try:
-            summary = running.run(session, documents(), total, take)
+            summary = running.run(session, inputs.documents(), len(inputs), take)
         except BaseException as stop:
             if output and partial_path(output).exists() and partial_path(output).stat().st_size:
                 advise(stop, f"The results so far are in {partial_path(output)}.")
@@ -75,14 +69,3 @@ def extract(
             folder.describe(session, **summary.as_dict())
     if summary.failed:
         raise typer.Exit(INCOMPLETE)
-
-
-def _rereadable(file: Path, stack: ExitStack) -> tuple[Path, str | None]:
-    """A pipe can be read only once, so it is kept in a private file for the length of the run."""
-    if str(file) != "-" and not file.is_fifo():
-        return file, None
-    copy = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "input"
-    source = stack.enter_context(file.open("rb")) if file.is_fifo() else sys.stdin.buffer
-    with copy.open("wb") as target:
-        shutil.copyfileobj(source, target)
-    return copy, str(file) if file.is_fifo() else "stdin"

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.console import Console
 
+from ecpe.cli.inputs import inputs_from, with_layout
 from ecpe.cli.messages import say
 from ecpe.cli.options import AsJson, with_flags
 from ecpe.errors import InputError, needs_extra
 from ecpe.graphs.registry import method_named
 from ecpe.prompts.sets import PromptSet
 from ecpe.prompts.variables import own_variables, samples
-from ecpe.readers.files import read_documents
+from ecpe.readers.layout import Layout
 from ecpe.report.tables import Row, Table, show
 from ecpe.report.terminal import plain
 from ecpe.runs.config import settings_from
@@ -69,8 +70,9 @@ def check(folder: Annotated[Path, typer.Argument(help="A folder of templates.")]
 
 
 @with_flags(panels=("Method", "Model"))
+@with_layout
 def render(
-    file: Annotated[Path, typer.Argument(help="A JSONL file or a transcript.")],
+    file: Annotated[Path, typer.Argument(help="Any file that `ecpe extract` reads.")],
     id: Annotated[str | None, typer.Option(help="Which document. Default: the first.")] = None,
     every: Annotated[bool, typer.Option("--all", help="Each call, not only the first.")] = False,
     tokenizer: Annotated[
@@ -78,12 +80,14 @@ def render(
     ] = None,
     as_json: AsJson = False,
     *,
+    layout: Layout,
     flags: dict[str, Any],
 ) -> None:
     """Show the messages that a document would be sent in, and count their tokens. No call."""
     from ecpe.runs.session import Session
 
-    document = next((each for each in read_documents(file) if id in (None, each.id)), None)
+    with inputs_from([file], layout) as inputs:
+        document = next((each for each in inputs.documents() if id in (None, each.id)), None)
     if document is None:
         raise InputError(f"{file} has no document with the id {id!r}.")
     settings = settings_from(flags, defaults={"model": "openai:any"})

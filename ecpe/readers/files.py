@@ -1,98 +1,112 @@
-"""A file, or standard input, as documents."""
+"""One file as documents, by its kind."""
 
 import io
 import json
-import warnings
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO, TextIO
 
-import charset_normalizer
-
-from ecpe.errors import EcpeWarning, InputError
+from ecpe.errors import InputError
+from ecpe.readers.decoding import as_text, as_unicode, head_of, lines, whole
+from ecpe.readers.delimited import is_table, read_delimited
+from ecpe.readers.json_shapes import read_json
+from ecpe.readers.layout import Kind
+from ecpe.readers.plain import read_plain
+from ecpe.readers.reading import MAX_BYTES, TOO_LARGE, Reading
 from ecpe.readers.records import as_example, read_records
-from ecpe.readers.transcript import read_transcript
+from ecpe.readers.workbook import read_workbook
 from ecpe.schema import Document, Example
 
-MAX_BYTES = 256 * 2**20
-_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".srt", ".vtt")
-# Those of the languages that ecpe has prompts for. Among all encodings, a short text is misread.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "gb18030", "big5"]
-_FORMATS = "ecpe reads JSONL and `Speaker: text` transcripts"
+KIND_OF: dict[str, Kind | None] = {
+    **dict.fromkeys((".txt", ".text", ".md", ".log")),
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".xlsx", ".xlsm"), "table"),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
+    **dict.fromkeys((".srt", ".vtt"), "subtitles"),
+}
+FORMATS = "ecpe reads plain text, subtitles, CSV, XLSX and JSON"
+_JSON = re.compile(r"""[\s\ufeff]*(?:\{\s*(?:["'}]|$)|\[[\s\[]*(?:[{\]]|"[^"\]]*"\s*[,\]]|$))""")
+_OTHER_FORMATS = {
+    rb"\xd0\xcf\x11\xe0": "an older Office file, or has a password. Save it as XLSX or plain text",
+    rb"%PDF-|\{\\rtf": "a formatted document. Save it as plain text",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html)": "HTML or XML. Save it as plain text or CSV",
+    rb"\x1f\x8b": "compressed. Unpack it first",
+}
 
 
-def read_documents(path: Path, name: str | None = None) -> Iterator[Document]:
-    """JSONL streams, a document a line. Any other file is one transcript."""
-    id, name = name or path.stem, name or str(path)
-    with _opened(path, name) as (file, head):
-        if path.suffix.lower() in _TABLE_SUFFIXES:
-            raise InputError(f"{name}: {_FORMATS}, not {path.suffix}. Save it as one of those.")
-        if (
-            path.suffix.lower() in _JSON_SUFFIXES
-            or head.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1] == b"{"
-        ):
-            yield from (document for document, _, _ in _records(file, head, name))
-        elif path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{name} is over the limit of 256 MB for a transcript. Split it.")
-        else:
-            yield read_transcript(_decoded(file.read(), name), name, id)
+def read_file(file: BinaryIO, suffix: str, reading: Reading) -> Iterator[Document]:
+    """`file` can be read more than once."""
+    if not (head := head_of(file)):
+        raise InputError(f"{reading.name} is empty. {FORMATS}.")
+    for opening, what in _OTHER_FORMATS.items():
+        if re.match(opening, head) and not reading.layout.kind:
+            raise InputError(f"{reading.name} is {what}.")
+    is_workbook = head.startswith(b"PK\x03\x04") or suffix.lower() in (".xlsx", ".xlsm")
+    kind = kind_of(file, suffix, reading)
+    if (is_workbook or kind not in ("table", "json")) and file.seek(0, io.SEEK_END) > MAX_BYTES:
+        raise InputError(f"{reading.name} is {TOO_LARGE}")
+    if is_workbook:
+        return read_workbook(file, reading)
+    text = as_unicode(file) if kind == "json" else as_text(file, reading.name, FORMATS)
+    return _read(text, kind or _kind_by_content(_start(text), reading), reading)
+
+
+def read_string(text: str, reading: Reading) -> Iterator[Document]:
+    kind = reading.layout.kind or _kind_by_content(text[: 2**16], reading)
+    if kind in ("table", "json"):
+        return _read(io.StringIO(text, newline=None), kind, reading)
+    return iter([read_plain(text, kind, reading)])  # as it is, for offsets to hold
+
+
+def kind_of(file: BinaryIO, suffix: str, reading: Reading) -> Kind | None:
+    """As far as it can be told before the encoding is known."""
+    head = head_of(file)[: 2**16]
+    rough = head.decode(json.detect_encoding(head), errors="replace")
+    return reading.layout.kind or KIND_OF.get(suffix.lower()) or _kind_by_content(rough, reading)
 
 
 def read_text(path: Path, expected: str) -> str:
     """`expected` says, in an error, what kind of file was wanted."""
-    with _opened(path, str(path), expected) as (file, _):
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is over the limit of 256 MB. Split it.")
-        return _decoded(file.read(), str(path), expected)
+    with opened(path) as file:
+        if not head_of(file):
+            raise InputError(f"{path} is empty. {expected}.")
+        return whole(as_text(file, str(path), expected), str(path))
 
 
 def read_labelled(path: Path) -> Iterator[Example]:
-    with _opened(path, str(path)) as (file, head):
-        yield from (as_example(*labelled) for labelled in _records(file, head, str(path)))
+    labelled = None
+    with opened(path) as file:
+        for labelled in read_records(lines(as_unicode(file), str(path)), str(path)):
+            yield as_example(*labelled)
+    if labelled is None:
+        raise InputError(f"{path} is empty. Give it a labelled document a line.")
 
 
 @contextmanager
-def _opened(path: Path, name: str, expected: str = _FORMATS) -> Iterator[tuple[BinaryIO, bytes]]:
+def opened(path: Path) -> Iterator[BinaryIO]:
     if path.is_dir():
-        raise InputError(f"{name} is a folder. Name its files, as in {path / '*.txt'}.")
+        raise InputError(f"{path} is a folder. Name a file.")
     try:
         with path.open("rb") as file:
-            if not (head := file.peek(1024)):
-                raise InputError(f"{name} is empty. {expected}.")
-            yield file, head
+            yield file
     except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
-def _decoded(content: bytes, name: str, expected: str = _FORMATS) -> str:
-    text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
-    if text is None or "\0" in str(text):
-        raise InputError(f"{name} is not a text file, or not UTF-8. {expected}.")
-    if not text.encoding.startswith(("utf", "ascii")):
-        remedy = "If its letters look wrong, save it as UTF-8."
-        warnings.warn(f"{name} was read as {text.encoding}. {remedy}", EcpeWarning, 1)
-    return str(text)
+def _read(text: TextIO, kind: Kind | None, reading: Reading) -> Iterator[Document]:
+    if kind == "json":
+        yield from read_json(text, reading)
+    elif kind == "table":
+        yield from read_delimited(text, reading)
+    else:
+        yield read_plain(whole(text, reading.name), kind, reading)
 
 
-def _records(file: BinaryIO, head: bytes, name: str) -> Iterator[tuple[Document, Any, str]]:
-    record = None
-    with io.TextIOWrapper(file, json.detect_encoding(head), errors="surrogateescape") as text:
-        for record in read_records(_lines(text, name), name):
-            yield record
-    if record is None:
-        raise InputError(f"{name} is empty. {_FORMATS}.")
+def _kind_by_content(head: str, reading: Reading) -> Kind | None:
+    return "json" if _JSON.match(head) else "table" if is_table(head, reading.layout) else None
 
 
-def _lines(text: io.TextIOWrapper, name: str) -> Iterator[str]:
-    number = 1
-    try:
-        while line := text.readline(MAX_BYTES):
-            if len(line) == MAX_BYTES:
-                raise InputError(f"{name}, line {number}: over the limit of 256 MB. Split it.")
-            line.encode()
-            yield line
-            number += 1
-    except UnicodeError as error:
-        raise InputError(f"{name}, line {number}: not UTF-8 text. Save it as UTF-8.") from error
+def _start(text: TextIO) -> str:
+    text.seek(0)
+    return text.read(2**16)

@@ -1,69 +1,103 @@
 """What the Python API accepts, as documents."""
 
 import os
-from collections.abc import Iterable, Mapping
+import re
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from ecpe.errors import InputError
-from ecpe.readers.files import read_documents
-from ecpe.readers.records import as_document
-from ecpe.readers.transcript import read_transcript
+from ecpe.errors import EcpeWarning, InputError
+from ecpe.readers.columns import find_columns
+from ecpe.readers.files import KIND_OF, read_string
+from ecpe.readers.inputs import Inputs, collecting
+from ecpe.readers.json_shapes import read_conversation, read_items, turns_in
+from ecpe.readers.json_values import Item
+from ecpe.readers.layout import Layout
+from ecpe.readers.messages import Messages
+from ecpe.readers.reading import Reading
+from ecpe.readers.table import Header, Row, filled, read_table
 from ecpe.schema import Document
 
 Source = str | os.PathLike[str] | Document | Mapping[str, Any] | Iterable[Any]
 
-_NOT_TURNS = ("system", "developer", "tool", "function")
+_KINDS = "Give a text, a Path, messages, documents or a DataFrame."
+_SUFFIXES = "|".join(suffix[1:] for suffix in (*KIND_OF, ".xls", ".docx", ".pdf", ".zip"))
+_FILE_NAME = re.compile(rf"(?i)(?!.*: ).*\.(?:{_SUFFIXES})|[\w.~:-]*(?:[/\\][\w.-]*)+")
 
 
-def read_source(source: Source) -> list[Document]:
-    single = isinstance(source, str | os.PathLike | Document | Mapping)
+def read_source(source: Source, layout: Layout) -> list[Document]:
+    single = isinstance(source, str | os.PathLike | Document | Mapping) or _is_frame(source)
     items: list[Any] = [source] if single or not isinstance(source, Iterable) else list(source)
-    if items and all(map(_is_message, items)):
-        return [_conversation(items, "1")]
-    documents = [document for n, item in enumerate(items, 1) for document in _read(item, str(n))]
+    if items and all(_is_message(item, layout) for item in items):
+        items = [items]
+    with collecting(layout) as inputs:
+        read = (_read(item, str(n), layout, inputs) for n, item in enumerate(items, 1))
+        documents = list(chain.from_iterable(read))
     if not documents:
-        raise InputError("The input is empty. Give a transcript, a Path, messages or documents.")
+        raise InputError(" ".join(inputs.unread) or f"The input is empty. {_KINDS}")
+    for reason in inputs.unread:
+        warnings.warn(f"Not read: {reason}", EcpeWarning, 1)
     return documents
 
 
-def _read(item: object, id: str) -> Iterable[Document]:
+def _read(item: object, id: str, layout: Layout, inputs: Inputs) -> Iterable[Document]:
     if isinstance(item, Document):
         return [item]
     if isinstance(item, os.PathLike):
-        return read_documents(Path(item))
+        first = len(inputs.accounts)
+        inputs.add(Path(item))
+        return inputs.documents(first)
     if isinstance(item, str):
         # A string is never opened as a file: it may be anybody's text.
-        if item.lower().endswith((".txt", ".jsonl")) and "\n" not in item and ": " not in item:
-            raise InputError(f"A string is read as a transcript. For a file, pass Path({item!r}).")
-        return [read_transcript(item, f"Text {id}", id)]
+        if not layout.kind and len(item) < 4096 and _FILE_NAME.fullmatch(item):
+            raise InputError(f"A string is read as text. For a file, pass Path({item!r}).")
+        return read_string(item, Reading(f"Text {id}", id, layout))
+    if _is_frame(item):
+        return _read_frame(item, Reading(f"DataFrame {id}", id, layout))
     if isinstance(item, Mapping):
-        return [as_document(item, id, f"Document {id}")]
-    if isinstance(item, list) and all(map(_is_message, item)):
-        return [_conversation(item, id)]
-    kind = type(item).__name__
-    raise InputError(f"Cannot read a {kind}. Give a transcript, a Path, messages or documents.")
+        reading = Reading(f"Document {id}", id, layout)
+        return [read_conversation(Item("", id, item), Messages(reading), reading)]
+    if isinstance(item, list) and all(_is_message(each, layout) for each in item):
+        return _read_messages([dict(each) for each in item], Reading(f"Messages {id}", id, layout))
+    raise InputError(f"Cannot read a {type(item).__name__}. {_KINDS}")
 
 
-def _is_message(item: object) -> bool:
+def _is_message(item: object, layout: Layout) -> bool:
     if isinstance(item, Mapping):
-        return "units" not in item and bool(item.keys() & {"text", "content", "role"})
+        if turns_in(item) is not None:
+            return False
+        return bool(item.keys() & {"text", "content", "role"}) or any(
+            find_columns(list(map(str, item)), layout)[1:3]
+        )
     return isinstance(item, BaseModel) and hasattr(item, "text")  # a Unit, or a LangChain message
 
 
-def _conversation(messages: list[Any], id: str) -> Document:
-    units = []
-    for message in messages:
-        fields = message if isinstance(message, Mapping) else dict(message)
-        role = fields.get("role") or fields.get("type")
-        text = fields.get("text", fields.get("content"))
-        if isinstance(text, list):
-            parts = (part.get("text") if isinstance(part, Mapping) else part for part in text)
-            text = "\n".join(part for part in parts if isinstance(part, str))
-        if role not in _NOT_TURNS and (text or not role):
-            units.append(
-                {"speaker": fields.get("speaker") or fields.get("name") or role, "text": text}
-            )
-    return as_document({"units": units}, id, f"Messages {id}")
+def _read_messages(fields: list[dict[str, Any]], reading: Reading) -> Iterable[Document]:
+    messages = Messages(reading)
+    columns = messages.columns(fields[0] if fields else {})
+    if columns.id is not None and not columns.id_may_number_rows:
+        items = (Item(f"message {n}", str(n), each) for n, each in enumerate(fields, 1))
+        return read_items(items, reading)
+    document = messages.conversation(fields, reading.id)
+    messages.check_choices()
+    return [document]
+
+
+def _is_frame(item: object) -> bool:
+    """Whoever has one has imported pandas already."""
+    return isinstance(item, getattr(sys.modules.get("pandas"), "DataFrame", ()))
+
+
+def _read_frame(frame: Any, reading: Reading) -> Iterator[Document]:
+    if named := [name for name in frame.index.names if name and name not in frame.columns]:
+        frame = frame.reset_index(named)
+    names = [str(name[-1] if isinstance(name, tuple) else name) for name in frame.columns]
+    values = frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
+    rows: list[Row] = list(filled((f"row {n}", cells) for n, cells in enumerate(values, 1)))
+    columns = find_columns(names, reading.layout, [row.cells for row in rows[:100]])
+    return read_table(iter(rows), reading, Header(columns, 0))

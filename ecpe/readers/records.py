@@ -50,7 +50,7 @@ def as_document(record: object, default_id: str, place: str) -> Document:
     if not any(unit.text.strip() for unit in document.units):
         raise InputError(f"{place}: every unit's text is empty. Fill them in or remove the line.")
     named = [bool(unit.speaker) for unit in document.units]
-    if not any(named) and (stray := _speaker_under_another_name(record["units"][0])):
+    if not any(named) and (stray := speaker_under_another_name(record["units"][0])):
         raise InputError(f'{place}: the units have "{stray}" but no "speaker". Rename that field.')
     return document
 
@@ -94,7 +94,7 @@ def _label(typed: str | None) -> str | None:
     return unicodedata.normalize("NFKC", typed or "").strip(" .\t\n").casefold() or None
 
 
-def _speaker_under_another_name(unit: object) -> str | None:
+def speaker_under_another_name(unit: object) -> str | None:
     """Otherwise the conversation would be read, silently, as prose."""
     fields = unit if isinstance(unit, Mapping) else ()
     names = ("speaker", "role", "author", "name", "sender", "from")

@@ -1,71 +1,111 @@
-"""Plain `Speaker: text` transcripts."""
+"""Transcripts: `Speaker: text`, or a heading with the speaker and the time above each turn."""
 
 import re
-import textwrap
-import warnings
 from collections import Counter
+from typing import NamedTuple
 
-from ecpe.errors import EcpeWarning, InputError
-from ecpe.readers.records import as_document
-from ecpe.schema import MAX_UNIT_CHARACTERS, MAX_UNITS, Document
+from ecpe.readers.headings import Opening, headed_openings
+from ecpe.readers.lines import STAMP, TIME, Line, speakers_among
+from ecpe.readers.reading import Reading, Turn
+from ecpe.schema import Document
 
-_TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s?[AaPp][Mm])?"
-_STAMP = rf"(?:[\[(][\d\s,./T-]{{0,14}}{_TIME}[\])]|{_TIME})"
-_TURN = re.compile(
-    rf"(?:{_STAMP}\s*(?:-\s*)?|\d{{1,5}}[.)]\s+|[-*]\s+)?"  # a time, a number or a bullet
-    r"\**(?P<speaker>(?:[A-Z][\w'-]+, (?=[A-Z]))?@?[^\W\d_][^:\uff1a,!?;\"*\uff0c\u3002]{0,39}?)\**"
-    rf"(?:\s*[\[(]{_TIME}[\])])?\s*"
-    r"(?:(?:(?<!\d):|:(?!\d\d))(?![/\\)(])|\uff1a)"  # not the colon of a time, a URL or a smiley
+NAMED = re.compile(
+    rf"(?:{STAMP}\s*(?:[-–|]\s*)?|\d{{1,5}}[.)]\s+|[-*]\s+)?"  # a time, a number or a bullet
+    r"\**(?P<bracket>\[)?"
+    r"(?P<speaker>(?:[A-Z][\w'-]+, (?=[A-Z]))?@?[^\W\d_][^:：,!?;\"*，。]{0,39}?"
+    r"|\+\d[\d ()-]{6,18}\d)"
+    rf"(?(bracket)\])\**(?:\s*(?=[\[(]){STAMP}|\s+(?:[-–]\s+)?{TIME}(?=:\s))?\s*"
+    r"(?:(?:(?<!\d):|:(?!\d\d))(?![/\\)(])|：)"  # not the colon of a time, a URL or a smiley
     r"(?:\*\*(?=\s))?\s*(?P<text>.*)"
 )
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")  # left by copying from a terminal or a log
-_LINE_END = re.compile(r"\r\n?|\n")
-_LONGEST_TITLE = 3
-_SHAPE = "Begin each turn with a name and a colon, like `Ana: Hello`, or give the clauses as JSONL."
+_RELAY_CHAT = re.compile(rf"{STAMP}\s+<[@+ ]?(?P<speaker>[^\s<>]{{1,40}})>\s+(?P<text>.*)")
+_ZOOM_CHAT = re.compile(
+    rf"{TIME}\s+From\s+(?P<speaker>\S[^:]{{0,59}}?)(?:\s+[Tt]o\s[^:]{{1,80}})?\s?:\s*(?P<text>.*)"
+)
+_STAMP = re.compile(STAMP)
+_BRACKETED_STAMP = re.compile(rf"(?=[\[(]){STAMP}\s*")
+_DETAIL = re.compile(
+    r"(?:(?:interview|meeting|call|recording|chat|start|end) )?"
+    r"(?:title|subject|topic|date|time|date and time|duration|location|place|source|project|file"
+    r"|participants|attendees|speakers|present|keywords|summary|language|id|transcript"
+    r"|exported|recorded|transcribed by)"
+    r"|标题|主题|日期|时间|地点|时长|来源|参与者|参会人员?|关键词",
+    re.IGNORECASE,
+)
+_SHAPE = "Begin each turn with a name and a colon, like `Ana: Hello`."
 
 
-def read_transcript(text: str, name: str, id: str) -> Document:
-    lines = _lines(text, name)
-    uses = Counter(match["speaker"] for _, line in lines if (match := _TURN.fullmatch(line)))
-    speakers = {name for name, count in uses.items() if count > 1 or _looks_like_a_name(name)}
-    turns: list[tuple[str, list[str]]] = []
-    title = []
-    for number, line in lines:
-        # An indented line can belong to a known speaker, but never brings in a new one.
-        if (match := _TURN.fullmatch(line.strip())) and match["speaker"] in speakers:
-            turns.append((match["speaker"], [match["text"]]))
-        elif turns:
-            turns[-1][1].append(line.strip())
-        else:
-            title.append(number)
-    if not turns:
-        raise InputError(f"{name} has no turns. {_SHAPE}")
-    if len(title) > _LONGEST_TITLE:
-        raise InputError(f"{name}, lines {title[0]} to {title[-1]}: no speaker. {_SHAPE}")
-    if title:
-        place = f"line {title[0]}" if len(title) == 1 else f"lines {title[0]} to {title[-1]}"
-        warnings.warn(f"{name}, {place}: no speaker, so skipped as a title.", EcpeWarning, 1)
-    units = [{"speaker": speaker, "text": "\n".join(said).strip()} for speaker, said in turns]
-    return as_document({"units": units}, id, name)
+class Transcript(NamedTuple):
+    lines: list[Line]
+    openings: list[Opening]
+    headed: bool
+
+    @classmethod
+    def of(cls, lines: list[Line]) -> "Transcript":
+        named, headed = _named_openings(lines), headed_openings(lines)
+        return cls(lines, headed, True) if len(headed) > len(named) else cls(lines, named, False)
+
+    @property
+    def title(self) -> list[Line]:
+        return self.lines[: self.openings[0].start]
+
+    def document(self, reading: Reading) -> Document:
+        if not self.openings:
+            raise reading.error(f"there are no turns. {_SHAPE}")
+        if title := self.title:
+            place = title[0].place if len(title) == 1 else _places(title)
+            reading.warn("no speaker, so skipped as a title.", place)
+        reading.note("a transcript" + (" with a heading above each turn" if self.headed else ""))
+        ends = [opening.start for opening in self.openings[1:]] + [len(self.lines)]
+        return reading.document(map(self._turn, self.openings, ends))
+
+    def _turn(self, opening: Opening, end: int) -> Turn:
+        more = (line.text for line in self.lines[opening.body : end])
+        if self.headed:  # a long turn is marked with the time as it goes
+            more = (text for text in more if not _STAMP.fullmatch(text) or end - opening.body == 1)
+        said = "\n".join([opening.text, *more]).strip()
+        return Turn(self.lines[opening.start].place, opening.speaker, said)
 
 
-def _lines(text: str, name: str) -> list[tuple[int, str]]:
-    """The lines that hold something, with their numbers."""
-    text = _COLOUR_CODE.sub("", text)
-    lines: list[tuple[int, str]] = []
-    for number, line in enumerate(textwrap.dedent(_LINE_END.sub("\n", text)).split("\n"), 1):
-        if len(line) > 2 * MAX_UNIT_CHARACTERS:
-            limit = f"{MAX_UNIT_CHARACTERS:,} characters a turn"
-            raise InputError(f"{name}, line {number}: over the limit of {limit}. Split it.")
-        if len(lines) > 10 * MAX_UNITS:
-            raise InputError(f"{name}: over the limit of {MAX_UNITS:,} units; split the document.")
-        if line := line.lstrip("\ufeff\u200b\u200e\u200f").rstrip():
-            lines.append((number, line))
-    return lines
+def _places(lines: list[Line]) -> str:
+    return f"lines {lines[0].number} to {lines[-1].number}"
 
 
-def _looks_like_a_name(speaker: str) -> bool:
-    """As against the start of a sentence, such as `Here is the thing:`."""
-    words = speaker.split()
-    lower = [word for word in words if word[0].islower()]
-    return len(words) <= 2 or (len(words) <= 5 and len(lower) <= 2 and words[-1] not in lower)
+def _named_openings(lines: list[Line]) -> list[Opening]:
+    matches = [
+        (k, match)
+        for k, (_, text, _) in enumerate(lines)
+        if (match := _ZOOM_CHAT.fullmatch(text) or _RELAY_CHAT.fullmatch(text))
+        or (match := NAMED.fullmatch(text))
+    ]
+    # An indented line can belong to a known speaker, but never brings in a new one.
+    speakers = speakers_among(match["speaker"] for k, match in matches if not lines[k].indented)
+    openings = [
+        Opening(k, k + 1, match["speaker"], match["text"])
+        for k, match in matches
+        if match["speaker"] in speakers
+    ]
+    return _less_times(_less_details(openings), lines)
+
+
+def _less_details(openings: list[Opening]) -> list[Opening]:
+    """`Date: 3 May` above the first turn is part of the title."""
+    uses = Counter(opening.speaker for opening in openings)
+    for k, opening in enumerate(openings):
+        # One that comes again is a speaker: a study may call its interviewee "Subject".
+        if uses[opening.speaker] > 1 or not _DETAIL.fullmatch(opening.speaker):
+            return openings[k:]
+    return []
+
+
+def _less_times(openings: list[Opening], lines: list[Line]) -> list[Opening]:
+    """A time above a turn, or after its colon, is no part of the text if that is the habit."""
+
+    def under_a_time(opening: Opening) -> bool:
+        return opening.start > 0 and bool(_STAMP.fullmatch(lines[opening.start - 1].text))
+
+    if openings and under_a_time(openings[0]):
+        return [o._replace(start=o.start - under_a_time(o)) for o in openings]
+    if all(_BRACKETED_STAMP.match(opening.text) for opening in openings):
+        return [o._replace(text=_BRACKETED_STAMP.sub("", o.text, count=1)) for o in openings]
+    return openings

@@ -59,7 +59,7 @@ def test_chinese_and_emoji_arrive_whole_in_an_ascii_locale(format):
     ("flags", "remedy"),
     [
         ("missing.txt", "missing.txt"),
-        (".", "is a folder"),
+        ("--kind table", "--text-column"),
         ("--method magic", "Choose one of cascade, decc"),
         ("--model gpt-4", "openai:NAME"),
         ("--model hf:no/such/folder", "ecpe train"),
@@ -74,7 +74,7 @@ def test_chinese_and_emoji_arrive_whole_in_an_ascii_locale(format):
         ("--model openai:x --method jud --samples 3", "decc, naive, gen, sel"),
         ("--model openai:x --without locate", "--method decc"),
         ("--model openai:x --shots 9 --dry-run", "ecpe demos build"),
-        ("-o out.csv", ".jsonl"),
+        ("-o out.pdf", ".jsonl"),
         ("-o chat.txt", "also an input"),
         ("--method self -o run/results.jsonl --run-dir run", "would overwrite"),
         ("--model langchain:openai:x --base-url http://me:secret@127.0.0.1", "password"),

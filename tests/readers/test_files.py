@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import ecpe
 from ecpe.readers.records import read_records
-from ecpe.readers.transcript import read_transcript
+from tests.readers.reading import read_one, turns
 
 TURNS = [
     ("Zoë", "The café closed at 10:30, sadly."),
@@ -15,12 +15,6 @@ TURNS = [
 ]
 TRANSCRIPT = "".join(f"{speaker}: {text}\n" for speaker, text in TURNS)
 RECORD = json.dumps({"units": [{"speaker": s, "text": t} for s, t in TURNS]}, ensure_ascii=False)
-
-
-def turns(content, name="chat.txt"):
-    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    [result] = ecpe.extract(Path(name), method="self")
-    return [(unit.speaker, unit.text) for unit in result.units]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -47,6 +41,21 @@ def test_a_file_as_people_save_it_gives_the_same_turns(name, text, line_end, enc
         "**@:** #",
         "**@**: #",
         "@:\n#",
+        "2024-03-01 10:32:05 @: #",
+        "[00:00:01 - 00:00:04] @: #",
+        "00:00:05\t@:\t#",
+        "10:32:05 From @ to Everyone:\n\t#",
+        "@ 10:32: #",
+        "@: [00:00:05] #",
+        "00:00:05\n@: #",
+        "[@]: #",
+        "@  0:03\n#\n",
+        "@ (00:03):\n#",
+        "[@] 10:32:05\n#",
+        "00:00:03 @\n#",
+        "@ 2024-03-01 10:32:05\n#",
+        "@\n00:03\n#",
+        "0:0:3.10 --> 0:0:5.200\n@\n#",
     ],
 )
 def test_a_turn_as_people_type_it(form):
@@ -93,7 +102,7 @@ said = (
 
 @given(st.lists(st.tuples(names, said), min_size=1, max_size=6))
 def test_any_transcript_is_read_back(spoken):
-    document = read_transcript("\n".join(f"{s}: {t}" for s, t in spoken), "t", "t")
+    document = read_one("\n".join(f"{s}: {t}" for s, t in spoken), kind="transcript")
     assert [(unit.speaker, unit.text) for unit in document.units] == spoken
 
 
@@ -125,14 +134,33 @@ BAD = {
     "empty": ("a.txt", "", "is empty"),
     "blank": ("a.jsonl", "\n\n", "is empty"),
     "binary": ("a.txt", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "not a text file"),
-    "no turns": ("a.txt", "Just some prose.", "has no turns"),
-    "a table": ("a.csv", "speaker,text\nAna,Note: hi", "not .csv"),
+    "no turns": ("a.txt", " \n\u200b\n", "no turns"),
+    "only names": ("a.txt", "Ana:\nBen:", "no turns"),
+    "only notices": ("a.txt", "3/1/24, 10:32 - Ana left\n3/1/24, 10:33 - Ben left", "no turns"),
+    "only media": ("a.txt", "3/1/24, 10:32 - Ana: <Media omitted>", "no turns"),
+    "no cues": ("a.vtt", "WEBVTT\n\nNOTE nothing", "no cues"),
+    "only a header": ("a.csv", "speaker,text\n,\n", "no turns"),
+    "no text column": ("a.csv", "who;x;y\nAna;a;b", '"who", "x", "y". Choose one with --text-col'),
+    "two text columns": ("a.csv", "who,text,body\nAna,a,b", 'could be "body" or "text"'),
+    "bare comma": ("a.csv", "who,text\nAna,Hi\nBen,Oh, hi", "line 3: 3 cells"),
+    "open quote": ("a.csv", 'who,text\nAna,"Hi\nBen,Oh\n', "line 2: a quotation mark"),
+    "long cell": ("a.csv", "who,text\nAna," + "a" * 200_000, "line 2: over the limit of 20,000"),
+    "many rows": ("a.csv", "who,text\n" + "A,a\n" * 20_001, "--id-column"),
+    "long clause": ("a.txt", "word " * 5000, "20,000 characters"),
+    "many clauses": ("a.txt", "It rained. " * 20_001, "20,000 units"),
+    "no workbook": ("a.xlsx", "who,text", "not a readable workbook"),
+    "old workbook": ("a.xls", b"\xd0\xcf\x11\xe0\0\0", "Save it as XLSX"),
+    "a page": ("a.txt", "<!DOCTYPE html><p>Hi.", "HTML"),
+    "no text key": ("a.json", '[{"from": "Ana", "x": "Hi"}]', '"x". Choose one with --text-column'),
+    "cut indented JSON": ("a.json", '[\n {"text": "a"},\n {"text" "b"}\n]', "line 3: not valid"),
+    "deep indented JSON": ("a.json", "[\n" * 100_000, "nested too deep"),
+    "empty list": ("a.json", "[]", "no turns"),
     "cut JSON": ("a.jsonl", RECORD + '\n{"units": [', "line 2: not valid JSON"),
-    "a list": ("a.jsonl", "[1]", "line 1: not a JSON object"),
+    "a list": ("a.jsonl", "[1]", "item 1: not a JSON object"),
     "deep": ("a.jsonl", "[" * 100_000, "line 1: nested too deep"),
-    "no units": ("a.jsonl", '{"turns": []}', "line 1: units"),
+    "no units": ("a.jsonl", '{"units": []}', "line 1: units"),
+    "no messages": ("a.jsonl", '{"turns": []}', "line 1: there are no turns"),
     "no text": ("a.jsonl", units({"text": "a"}, {"speaker": "B"}), "line 1: units 2 text"),
-    "misnamed": ("a.jsonl", units({"Speaker": "A", "text": "a"}), '"Speaker" but no "speaker"'),
     "not UTF-8": (
         "a.jsonl",
         RECORD.encode() + b"\n" + RECORD.encode("cp1252"),
@@ -154,8 +182,9 @@ def test_bad_input_is_one_message_before_anything_is_paid(cli, server, name, con
     assert cause in message
 
 
-def test_a_huge_transcript_is_refused_unread(cli):
-    with Path("huge.txt").open("wb") as file:
+@pytest.mark.parametrize("name", ["huge.txt", "huge.srt", "huge.xlsx"])
+def test_a_huge_file_is_refused_unread(cli, name):
+    with Path(name).open("wb") as file:
         file.write(b"Ana: Hi")
         file.truncate(2**29)
-    assert "256 MB" in cli("extract", "huge.txt").stderr
+    assert "256 MB" in cli("extract", name).stderr

@@ -1,0 +1,169 @@
+"""Which column of a table, or key of a message, holds what."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from ecpe.readers.layout import Layout
+
+Part = Literal["text", "speaker", "id", "order"]
+PARTS: tuple[Part, ...] = ("text", "speaker", "id", "order")
+
+_NUMBER = "(id|uuid|no|nr|num|number|ref|key|code|name|title|编号|編號|序号|号|號|名称)"
+_WRITER = "(author|sender|from|sentby|createdby|postedby|writer)"
+# Less case, spaces and punctuation; the likeliest first.
+_NAMES: dict[Part, tuple[str, ...]] = {
+    "text": (
+        "(message|msg|comment|chat|tweet|utterance|turn|post|review|full|plain)?(text|body|content)"
+        "|(chat)?message|msg|utterance|(消息|訊息|信息|聊天|对话|對話|会话|发言|發言|留言|评论)?"
+        "(内容|內容|正文|文本|文字)|消息|訊息|发言|發言|话语|台词|nachricht|mensaje|texte|texto",
+        "(public)?comment|reply|review|feedback|tweet|sentence|clause|speech|said|statement"
+        "|评论|評論|留言|反馈|句子|子句",
+        "transcript(ion)?|dialog(ue)?|conversation|chat|line|messages|comments|description|value"
+        "|parts|对话|對話|聊天记录",
+    ),
+    "speaker": (
+        "speaker(name|label)?|(说话|說話|发言|發言|讲话)[人者]",
+        f"(message|comment)?{_WRITER}(name)?|(发送|發送|发件|发信)[人者方]|作者",
+        "(user|display|nick|screen|participant|character)name|name|who|participant|character|person"
+        "|actor|姓名|昵称|暱稱|用户名|人物",
+        f"(speaker|{_WRITER}|user|participant|actor)?role|(speaker|{_WRITER}|user)type|角色|身份",
+        f"user|party|(speaker|{_WRITER})(id|email)|用户",
+        "userid|direction",
+    ),
+    "id": (
+        f"(conversation|conv|convo|dialog(ue)?|dia|对话|對話|会话|會話){_NUMBER}?",
+        f"(thread|chat|聊天){_NUMBER}?",
+        f"(ticket|case|工单|工單){_NUMBER}?",
+        f"(session|call|interview|meeting|interaction|访谈|通话){_NUMBER}?",
+        f"(document|doc|transcript|story|episode|room|文档){_NUMBER}?|(channel|review){_NUMBER}",
+        "id|编号|編號",
+    ),
+    "order": (
+        "(turn|utterance|line|clause|sentence)(id|no|number|index|idx)|turn|seq(uence)?"
+        "|message(no|number|index|order)|序号|轮次",
+        "timestamp(ms)?|ts|(date)?time|(created|sent|posted)(at|on|time)?|(发送|创建)?时间|時間",
+        "date|日期",
+    ),
+}
+_PATTERNS = {part: [re.compile(names) for names in ranks] for part, ranks in _NAMES.items()}
+# The last rank of each: "line" may number the lines, and "id" the rows.
+_DOUBTFUL = {part: len(_NAMES[part]) - 1 for part in ("text", "id")}
+_WORDY = re.compile(r"\w\W* \W*\w|[^\0-\u2e7f]{2}|[.!?]$")
+_MOST_LISTED = 30
+
+
+class Columns(NamedTuple):
+    """Positions among `names`."""
+
+    names: tuple[str, ...]
+    texts: list[int]  # plainly the text only if there is just one
+    speakers: list[int]  # the likeliest first
+    id: int | None
+    order: int | None
+    role: int | None
+    id_may_number_rows: bool
+    missing: list[Part]  # chosen by the user, but not here
+
+    @property
+    def evidence(self) -> int:
+        """That `names` is a header."""
+        others = bool(self.speakers) + (self.id is not None) + (self.order is not None)
+        return 1 + others if self.texts else 0
+
+    def describe(self) -> str:
+        found = (self.texts[0], next(iter(self.speakers), None), self.id, self.order)
+        used = {part: k for part, k in zip(PARTS, found, strict=True) if k is not None}
+        return ", ".join(f"{part} from {self.called(k)}" for part, k in used.items())
+
+    def called(self, k: int) -> str:
+        return f'"{self.names[k][:40]}"' if self.names[k] else f"column {k + 1}"
+
+    def problem(self, layout: Layout) -> str | None:
+        found = f"Found: {listed(self.names)}."
+        for part in self.missing:
+            return f'there is no "{chosen(layout, part)}" for --{part}-column. {found}'
+        if len(self.texts) == 1:
+            return None
+        rivals = " or ".join(map(self.called, self.texts[:_MOST_LISTED]))
+        doubt = f"the text could be {rivals}" if rivals else "no column is plainly the text"
+        return f"{doubt}. {found} Choose one with --text-column."
+
+
+def find_columns(
+    names: Sequence[str], layout: Layout, rows: Sequence[Sequence[str]] = ()
+) -> Columns:
+    """`rows` are some of those under `names`, where there are any."""
+    keys = [key_of(name) for name in names]
+    given = {part: name for part in PARTS if (name := chosen(layout, part)) is not None}
+    picked = {part: _picked(name, names, keys) for part, name in given.items()}
+    taken = {k for ks in picked.values() for k in ks}
+
+    def ranked(part: Part) -> list[tuple[int, int]]:
+        if part in picked:
+            return [(0, k) for k in picked[part]]
+        named = [
+            (rank, k)
+            for k, key in enumerate(keys)
+            if k not in taken and (rank := rank_of(key, part)) is not None
+        ]
+        filled = [(rank, k) for rank, k in named if any(_cells(rows, k))]
+        return sorted(filled or named, key=lambda found: (found[0], keys[found[1]]))
+
+    candidates = [
+        (rank, k)
+        for rank, k in ranked("text")
+        if rank < _DOUBTFUL["text"] or not rows or any(map(_WORDY.search, _cells(rows, k)))
+    ]
+    texts = [k for rank, k in candidates if rank == candidates[0][0]]
+    taken.update(texts)
+    ids, orders = ranked("id"), ranked("order")
+    return Columns(
+        tuple(names),
+        texts,
+        [k for _, k in ranked("speaker")],
+        ids[0][1] if ids else None,
+        orders[0][1] if orders else None,
+        next((k for k, key in enumerate(keys) if key == "role"), None),
+        bool(ids) and ids[0][0] == _DOUBTFUL["id"],
+        [p for p in given if not picked[p] and (p == "text" or not is_none(given[p]))],
+    )
+
+
+def chosen(layout: Layout, part: Part) -> str | None:
+    name: str | None = getattr(layout, f"{part}_column")
+    return name
+
+
+def is_none(name: str | None) -> bool:
+    return name is not None and name.strip().casefold() in ("none", "")
+
+
+def key_of(name: str) -> str:
+    """`Created at (UTC)` is `createdat`, and `Ticket #` is `ticketno`."""
+    plain = unicodedata.normalize("NFKC", name[:100]).casefold().replace("#", "no")
+    return re.sub(r"(?<=.)\(.*\)|[\W_]", "", plain)
+
+
+@lru_cache(1024)
+def rank_of(key: str, part: Part) -> int | None:
+    return next((rank for rank, names in enumerate(_PATTERNS[part]) if names.fullmatch(key)), None)
+
+
+def listed(names: Sequence[str]) -> str:
+    shown = [f'"{" ".join(name[:40].split())}"' for name in names if name]
+    return ", ".join(shown[:_MOST_LISTED]) + (" and more" if len(shown) > _MOST_LISTED else "")
+
+
+def _picked(name: str, names: Sequence[str], keys: list[str]) -> list[int]:
+    if name in names:
+        return [names.index(name)] if name else []
+    if key_of(name) and key_of(name) in keys:
+        return [keys.index(key_of(name))]
+    return [int(name) - 1] if name.isdecimal() and 1 <= int(name[:9]) <= len(names) else []
+
+
+def _cells(rows: Sequence[Sequence[str]], k: int) -> list[str]:
+    return [row[k][:200] for row in rows if k < len(row)]

@@ -1,0 +1,92 @@
+"""Bytes as text, without holding more of them than a line."""
+
+import io
+import json
+import re
+import warnings
+from collections.abc import Iterator
+from itertools import islice
+from typing import BinaryIO, TextIO
+
+import charset_normalizer
+
+from ecpe.errors import EcpeWarning, InputError
+from ecpe.readers.reading import MAX_BYTES, TOO_LARGE
+
+# Those of the languages that ecpe has prompts for. Among all encodings, a short text is misread.
+_ENCODINGS = ["utf_16", "cp1252", "gb18030", "big5"]
+_CONTROL = re.compile(r"[\0-\x08\x0e-\x1a]")
+_SAMPLE_BYTES = 2**18
+_SAMPLE_LINES = 200
+
+
+class _Borrowed(io.TextIOWrapper):
+    """Leaves the file open, for it is read more than once."""
+
+    def close(self) -> None:
+        pass
+
+
+def head_of(file: BinaryIO) -> bytes:
+    file.seek(0)
+    head = file.read(_SAMPLE_BYTES)
+    file.seek(0)
+    return head
+
+
+def as_unicode(file: BinaryIO) -> TextIO:
+    """For JSON, which has no older encodings."""
+    return _Borrowed(file, json.detect_encoding(head_of(file)), errors="surrogateescape")
+
+
+def as_text(file: BinaryIO, name: str, expected: str) -> TextIO:
+    """`expected` says, in an error, what kind of file was wanted."""
+    encoding = _encoding(file, name)
+    start = head_of(file).decode(encoding or "ascii", errors="replace")[:4096]
+    if encoding is None or len(_CONTROL.findall(start)) > 2 + len(start) // 50:
+        raise InputError(f"{name} is not a text file, or not UTF-8. {expected}.")
+    if not encoding.startswith("utf"):
+        remedy = "If its letters look wrong, save it as UTF-8."
+        warnings.warn(f"{name} was read as {encoding}. {remedy}", EcpeWarning, 1)
+    return _Borrowed(file, encoding, errors="surrogateescape")
+
+
+def _encoding(file: BinaryIO, name: str) -> str | None:
+    sample = head_of(file)
+    if (marked := json.detect_encoding(sample)) != "utf-8":
+        return marked
+    if len(sample) == _SAMPLE_BYTES:  # the first accent of a large export may be a long way down
+        telling = (line for line in lines(_Borrowed(file, "latin-1"), name) if not line.isascii())
+        sample = "".join(islice(telling, _SAMPLE_LINES)).encode("latin-1")
+    # Asked about UTF-8 that has invisible marks, as WhatsApp's does, the library may say GB18030.
+    if sample.decode(errors="ignore").encode() == sample:
+        return "utf-8"
+    found = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS).best()
+    return found.encoding if found else None
+
+
+def lines(text: TextIO, name: str) -> Iterator[str]:
+    """From the start of `text`."""
+    text.seek(0)
+    number = 1
+    try:
+        while line := text.readline(MAX_BYTES):
+            if len(line) == MAX_BYTES:
+                raise InputError(f"{name}, line {number}: {TOO_LARGE}")
+            line.encode()
+            yield line.lstrip("\ufeff")  # joined files keep their byte-order marks
+            number += 1
+    except UnicodeError as error:
+        raise InputError(f"{name}, line {number}: not UTF-8 text. Save it as UTF-8.") from error
+
+
+def whole(text: TextIO, name: str) -> str:
+    if text.seek(0, io.SEEK_END) > MAX_BYTES:
+        raise InputError(f"{name} is {TOO_LARGE}")
+    text.seek(0)
+    try:
+        content = text.read()
+        content.encode()
+    except UnicodeError:
+        return "".join(lines(text, name))  # which names the line
+    return content.removeprefix("\ufeff")

@@ -1,0 +1,149 @@
+"""Files, folders and pipes, all read and checked before any document is used."""
+
+import os
+import re
+import shutil
+import sqlite3
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import BinaryIO
+
+from ecpe.errors import EcpeWarning, InputError
+from ecpe.readers.files import FORMATS, KIND_OF, kind_of, opened, read_file
+from ecpe.readers.layout import Layout
+from ecpe.readers.reading import MAX_BYTES, Reading
+from ecpe.readers.scratch import scratch
+from ecpe.schema import Document
+
+_SCHEMA = """
+CREATE TABLE documents (file INTEGER, id TEXT, document TEXT);
+CREATE INDEX by_id ON documents (id, file);
+"""
+_HIDDEN = (".", "~$", "__MACOSX")  # "~$" opens the name of Excel's lock file
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Account:
+    """How one file was understood."""
+
+    reading: Reading
+    documents: int
+    units: int
+
+
+class Inputs:
+    def __init__(self, database: sqlite3.Connection, layout: Layout) -> None:
+        self._database, self._layout = database, layout
+        self.paths: list[Path] = []
+        self.accounts: list[Account] = []
+        self.unread: list[str] = []  # why, for each bad file in a folder
+
+    def add(self, path: Path) -> None:
+        """A file that is named must be good. One that is merely in a folder is reported."""
+        if not path.is_dir():
+            return self._add_file(path, path.stem)
+        read, unread = len(self.accounts), len(self.unread)
+        for file in self._files_in(path):
+            try:
+                self._add_file(file, file.relative_to(path).with_suffix("").as_posix())
+            except InputError as error:
+                self.unread.append(str(error))
+        if len(self.accounts) == read and len(self.unread) == unread:
+            raise InputError(f"{path} holds no file to read. {FORMATS}.")
+
+    def add_standard_input(self) -> None:
+        self._add_pipe(sys.stdin.buffer, "", Reading("stdin", "stdin", self._layout))
+
+    def __len__(self) -> int:
+        return sum(account.documents for account in self.accounts)
+
+    def records(self, first_file: int = 0) -> Iterator[str]:
+        query = "SELECT document FROM documents WHERE file >= ? ORDER BY rowid"
+        return (record for (record,) in self._database.execute(query, [first_file]))
+
+    def documents(self, first_file: int = 0) -> Iterator[Document]:
+        return map(Document.model_validate_json, self.records(first_file))
+
+    def _add_file(self, path: Path, id: str) -> None:
+        self.paths.append(path)
+        with opened(path) as file:
+            if path.is_file():
+                self._keep(file, path.suffix, Reading(str(path), id, self._layout))
+            else:
+                self._add_pipe(file, path.suffix, Reading(str(path), str(path), self._layout))
+
+    def _add_pipe(self, pipe: BinaryIO, suffix: str, reading: Reading) -> None:
+        with tempfile.TemporaryFile() as copy:
+            while copy.tell() <= MAX_BYTES and (block := pipe.read(2**20)):
+                copy.write(block)
+            if copy.tell() > MAX_BYTES and kind_of(copy, suffix, reading) in ("table", "json"):
+                copy.seek(0, os.SEEK_END)
+                shutil.copyfileobj(pipe, copy)
+            self._keep(copy, suffix, reading)
+
+    def _keep(self, file: BinaryIO, suffix: str, reading: Reading) -> None:
+        documents = units = 0
+        try:
+            with self._database:  # all of a file, or none of it
+                for document in read_file(file, suffix, reading):
+                    document = self._with_distinct_id(document, reading)
+                    row = len(self.accounts), document.id, document.model_dump_json()
+                    self._database.execute("INSERT INTO documents VALUES (?, ?, ?)", row)
+                    documents, units = documents + 1, units + len(document.units)
+        except MemoryError:
+            raise reading.error("too large for the memory here. Split it.") from None
+        self.accounts.append(Account(reading, documents, units))
+
+    def _with_distinct_id(self, document: Document, reading: Reading) -> Document:
+        """An id that an earlier file has is prefixed with this file's name."""
+        if not self._is_taken(document.id):
+            return document
+        id = reading.name if document.id == reading.id else f"{reading.name}:{document.id}"
+        reading.note("ids that another file has are prefixed with this one's name")
+        renamed = (
+            Document(id=id if n == 1 else f"{id} ({n})", units=document.units) for n in count(1)
+        )
+        return next(each for each in renamed if not self._is_taken(each.id))
+
+    def _is_taken(self, id: str) -> bool:
+        query = "SELECT 1 FROM documents WHERE id = ? AND file < ?"
+        return bool(self._database.execute(query, (id, len(self.accounts))).fetchone())
+
+    def _files_in(self, folder: Path) -> list[Path]:
+        def unreadable(error: OSError) -> None:
+            self.unread.append(f"Cannot read {error.filename}: {error.strerror}.")
+
+        files: list[Path] = []
+        for parent, folders, names in os.walk(folder, onerror=unreadable):
+            folders[:] = [name for name in folders if not name.startswith(_HIDDEN)]
+            if not {"run.json", "results.jsonl"} <= set(names):  # an earlier run's own files
+                files += (Path(parent, name) for name in names if not name.startswith(_HIDDEN))
+        files.sort(key=_natural_order)
+        if others := [str(file) for file in files if not _is_input(file)]:
+            more = f" and {len(others) - _MOST_NAMED:,} more" if len(others) > _MOST_NAMED else ""
+            passed = ", ".join(others[:_MOST_NAMED]) + more
+            warnings.warn(f"Passed over {passed}: {FORMATS}.", EcpeWarning, 1)
+        return list(filter(_is_input, files))
+
+
+@contextmanager
+def collecting(layout: Layout) -> Iterator[Inputs]:
+    with scratch(_SCHEMA) as database:
+        yield Inputs(database, layout)
+
+
+def _is_input(file: Path) -> bool:
+    return file.suffix.lower() in KIND_OF and not file.is_fifo()
+
+
+def _natural_order(file: Path) -> tuple[list[str], str]:
+    """`call2` comes before `call10`."""
+    padded = [re.sub(r"\d+", lambda n: n[0].zfill(20), part.casefold()) for part in file.parts]
+    return padded, str(file)

@@ -1,0 +1,38 @@
+"""What users can say about their files, where the usual names and shapes do not hold."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from ecpe.errors import InputError, first_problem
+
+Kind = Literal["transcript", "prose", "whatsapp", "subtitles", "table", "json"]
+
+
+class Layout(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    kind: Kind | None = Field(default=None, description="Default: told from each file.")
+    text_column: str | None = Field(
+        default=None, description="What was said: a name, or a number from 1."
+    )
+    speaker_column: str | None = Field(default=None, description="Who said it, or none.")
+    id_column: str | None = Field(
+        default=None, description="The conversation of each row, or none."
+    )
+    order_column: str | None = Field(
+        default=None, description="Numbers or ISO times to sort by, or none."
+    )
+    sheet: str | None = Field(
+        default=None, description="Default: each sheet that has a text column."
+    )
+
+    @classmethod
+    def taken_from(cls, keywords: Mapping[str, Any]) -> tuple["Layout", dict[str, Any]]:
+        """The layout, and the keywords that are not part of it."""
+        others = {name: value for name, value in keywords.items() if name not in cls.model_fields}
+        try:
+            return cls.model_validate(keywords), others
+        except ValidationError as error:
+            raise InputError(f"{first_problem(error)}.") from None

@@ -1,0 +1,66 @@
+"""Typed or exported text as numbered lines, and the times and names that open them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ecpe.readers.reading import TOO_MANY, Reading
+from ecpe.schema import MAX_UNITS
+
+INVISIBLE = (
+    "\ufeff\u200b\u200e\u200f\u061c\u202a\u202b\u202c\u202d\u202e\u2060\u2066\u2067\u2068\u2069"
+)
+DATE = (
+    r"(?:\d{1,4}[./\-年] ?\d{1,2}[./\-月] ?\d{1,4}"
+    r"|\d{1,2}\.?[ -][^\W\d_]{3,9}\.?,?[ -]\d{2,4}|[^\W\d_]{3,9}\.? \d{1,2},? \d{4})"
+)
+TIME = r"\d{1,3}:\d\d(?::\d\d)?(?:[.,]\d+)?(?:\s?[AaPp]\.?[Mm]\b\.?)?"
+_MOMENT = rf"(?:{DATE}日?(?:T|,?\s+))?{TIME}(?:Z|[+-]\d\d:?\d\d| (?:UTC|GMT))?"
+_PERIOD = rf"{_MOMENT}(?:\s*(?:-+>?|–)\s*{_MOMENT})?"
+STAMP = rf"(?:[\[(](?:{_PERIOD}|[\d\s,./T-]{{0,14}}{TIME})[\])]|{_PERIOD})"
+FINISHED = re.compile(r"[.!?…。！？][\"'”’」』)\]]*$")
+
+_NO_PART_OF_TEXT = re.compile(r"\x1b\[[\d;]*m|\0")  # from a terminal, a log or a fixed-width export
+_LINE_END = re.compile(r"\r\n?")
+_FROM_FIRST_MARK = re.compile(r"\S.*")
+_MOST_LINES = 10 * MAX_UNITS
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+    indented: bool
+
+    @property
+    def place(self) -> str:
+        return f"line {self.number}"
+
+
+def lines_of(text: str, reading: Reading) -> list[Line]:
+    """The lines that hold something."""
+    text = _LINE_END.sub("\n", _NO_PART_OF_TEXT.sub("", text))
+    found: list[tuple[int, str, str]] = []
+    number, end = 1, 0
+    for count, match in enumerate(_FROM_FIRST_MARK.finditer(text)):
+        if count > _MOST_LINES:
+            raise reading.error(TOO_MANY)
+        number += text.count("\n", end, match.start())
+        indent, end = text[end : match.start()].rpartition("\n")[2], match.end()
+        if content := match[0].lstrip(INVISIBLE).strip():
+            found.append((number, content, indent))
+    if len(found) > 2 and found[0][1].startswith("```") and found[-1][1] == "```":
+        found = found[1:-1]  # copied with its Markdown fence
+    margin = min((indent for *_, indent in found), key=len, default="")
+    return [Line(number, content, indent != margin) for number, content, indent in found]
+
+
+def speakers_among(labels: Iterable[str]) -> set[str]:
+    return {label for label, uses in Counter(labels).items() if uses > 1 or _like_a_name(label)}
+
+
+def _like_a_name(label: str) -> bool:
+    """As against the start of a sentence, such as `Here is the thing:`."""
+    words = label.split()
+    lower = [word for word in words if word[0].islower()]
+    return len(words) <= 2 or (len(words) <= 5 and len(lower) <= 2 and words[-1] not in lower)

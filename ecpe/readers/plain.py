@@ -1,0 +1,88 @@
+"""Which kind of plain text this is: subtitles, a chat export, a transcript or prose."""
+
+import re
+from collections import Counter
+
+from ecpe.readers.headings import Opening
+from ecpe.readers.layout import Kind
+from ecpe.readers.lines import FINISHED, lines_of
+from ecpe.readers.prose import read_prose
+from ecpe.readers.reading import Reading
+from ecpe.readers.subtitles import are_subtitles, read_subtitles
+from ecpe.readers.transcript import Transcript
+from ecpe.readers.whatsapp import read_whatsapp, style_of
+from ecpe.schema import Document
+
+# What stands before a colon in prose.
+_SECTION = re.compile(
+    r"(?:chapter|part|section|step|day|act|scene|figure|table|lesson)\s+\w+|p\.?s\.?|n\.?b\.?"
+    r"|note|update|edit|warning|pros|cons|verdict|rating|review|background|introduction|conclusion"
+    r"|abstract|by|第.{1,4}[章节回].*|注|备注|摘要|作者|原标题",
+    re.IGNORECASE,
+)
+_SAYING = re.compile(r".*(?: (?:said|says|asked|replied|wrote|thought|shouted)|[说道问答喊想曰])")
+_SENTENCE = re.compile(
+    r"(?:The|An?|One|My|Our|Your|His|Her|Their|This|That|He|She|It|We|They|I) [a-z].*"
+    r"|[\u3400-\u9fff]{7,}|.*[是了]|.*\w{4}\. .*"
+)
+_SHORT_TITLE_LINES = 3
+_SHORT_TITLE_CHARACTERS = 200
+
+
+def read_plain(text: str, kind: Kind | None, reading: Reading) -> Document:
+    if kind == "prose":
+        return read_prose(text, reading)
+    if not (lines := lines_of(text, reading)):
+        raise reading.error("there are no turns, only blank lines. Check the export.")
+    if kind == "subtitles" or (kind is None and are_subtitles(lines)):
+        return read_subtitles(lines, reading)
+    style = None if kind == "transcript" else style_of(lines, surely_whatsapp=kind == "whatsapp")
+    if style or kind == "whatsapp":
+        return read_whatsapp(lines, style, reading)
+    transcript = Transcript.of(lines)
+    turns = _likely_turns(transcript)
+    if kind == "transcript" or _is_talk(transcript, turns):
+        return transcript.document(reading)
+    if turns:
+        place = lines[turns[0].start].place
+        doubt = "this begins like a turn, but the text was read as prose"
+        reading.warn(f"{doubt}. Choose with --kind transcript or --kind prose.", place)
+    return read_prose(text, reading)
+
+
+def _likely_turns(transcript: Transcript) -> list[Opening]:
+    """The openings that prose would not have."""
+    lines, openings, _ = transcript
+    uses = Counter(opening.speaker for opening in openings)
+    all_are_turns = 1 < len(openings) == len(lines)
+
+    def likely(opening: Opening) -> bool:
+        label = opening.speaker
+        saying = _SAYING.fullmatch(label)
+        if _SECTION.fullmatch(label) or (saying and opening.text[:1] in '"“「‘'):
+            return False
+        if all_are_turns or uses[label] > 1:
+            return True
+        above = lines[opening.start - 1].text if opening.start else ""
+        wrapped = label[0].islower() and len(above) > 50 and not FINISHED.search(above[-8:])
+        return not (saying or wrapped or _SENTENCE.fullmatch(label))
+
+    return list(filter(likely, openings))
+
+
+def _is_talk(transcript: Transcript, turns: list[Opening]) -> bool:
+    if not turns:
+        return False
+    lines, title = transcript.lines, transcript.title
+    above = sum(len(line.text) for line in title)
+    if above > _SHORT_TITLE_CHARACTERS and 2 * above > sum(len(line.text) for line in lines):
+        return False
+    if len(turns) == 1:
+        # A headline such as `Lisbon: a love story` has paragraphs under it; a story, one above.
+        spaced = lines[-1].number - lines[turns[0].start].number >= len(lines) - turns[0].start
+        story = any(FINISHED.search(line.text[-8:]) for line in title)
+        alone = len(transcript.openings) == 1 or turns[0] == transcript.openings[0]
+        return alone and not (spaced or story or len(title) > _SHORT_TITLE_LINES)
+    speaks_again = len({turn.speaker for turn in turns}) < len(turns)
+    dense = 4 * len(turns) >= len(lines) - len(title)
+    return dense or speaks_again or (not title and turns[0].start == 0)

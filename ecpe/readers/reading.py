@@ -1,0 +1,59 @@
+"""One file being read: its name for messages, and an account of how it was understood."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ecpe.errors import EcpeWarning, InputError
+from ecpe.readers.layout import Layout
+from ecpe.schema import MAX_UNIT_CHARACTERS, MAX_UNITS, Document
+
+MAX_BYTES = 256 * 2**20
+TOO_LARGE = "over the limit of 256 MB. Split it."
+TOO_MANY = f"over the limit of {MAX_UNITS:,} units; split the document."
+TOO_LONG = f"over the limit of {MAX_UNIT_CHARACTERS:,} characters a unit. Split it."
+
+
+class Turn(NamedTuple):
+    place: str  # such as "line 3"
+    speaker: str | None
+    text: str
+    order: str = ""  # a time or a number, as it was written
+    offsets: tuple[int, int] | None = None
+
+
+@dataclass
+class Reading:
+    name: str
+    id: str  # for a document that has none of its own
+    layout: Layout = field(default_factory=Layout)
+    read_as: list[str] = field(default_factory=list)
+    left_out: Counter[str] = field(default_factory=Counter)
+
+    def note(self, understood: str) -> None:
+        if understood not in self.read_as:
+            self.read_as.append(understood)
+
+    def warn(self, doubt: str, place: str = "") -> None:
+        warnings.warn(self._at(place, doubt), EcpeWarning, 1)
+
+    def error(self, problem: str, place: str = "") -> InputError:
+        return InputError(self._at(place, problem))
+
+    def document(self, turns: Iterable[Turn], id: str | None = None) -> Document:
+        """Stops at the first turn that is past a limit."""
+        units: list[dict[str, object]] = []
+        for turn in turns:
+            if len(units) == MAX_UNITS:
+                raise self.error(TOO_MANY, turn.place)
+            if len(turn.text) > MAX_UNIT_CHARACTERS:
+                raise self.error(TOO_LONG, turn.place)
+            units.append({"speaker": turn.speaker, "text": turn.text, "offsets": turn.offsets})
+        if not any(str(unit["text"]).strip() for unit in units):
+            raise self.error("there are no turns with any text. Check the export.", id or "")
+        return Document.model_validate({"id": id or self.id, "units": units})
+
+    def _at(self, place: str, message: str) -> str:
+        return f"{self.name}, {place}: {message}" if place else f"{self.name}: {message}"

@@ -1,0 +1,109 @@
+"""A table, from wherever it came: its header, then its rows as turns."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import NamedTuple
+
+from ecpe.readers.columns import Columns, chosen, find_columns, key_of, rank_of
+from ecpe.readers.layout import Layout
+from ecpe.readers.lines import INVISIBLE
+from ecpe.readers.reading import Reading, Turn
+from ecpe.readers.rows import gathering
+from ecpe.schema import Document
+
+TOP_ROWS = 40
+_MOST_COLUMNS = 16_384  # Excel's
+_NOT_TURNS = ("system", "tool")
+_LINE_END = re.compile(r"\r\n?")
+_PADDING = INVISIBLE + "\0"
+
+
+class Row(NamedTuple):
+    place: str
+    cells: list[str]
+
+
+class Header(NamedTuple):
+    columns: Columns
+    body: int  # the position of the first row under it
+
+
+def filled(rows: Iterable[tuple[str, Sequence[object]]]) -> Iterator[Row]:
+    """Each row that holds something, as text."""
+    for place, values in rows:
+        if any(cells := [as_cell(value) for value in values[:_MOST_COLUMNS]]):
+            yield Row(place, cells)
+
+
+def as_cell(value: object) -> str:
+    if isinstance(value, str):
+        return value.strip().strip(_PADDING).strip()
+    if isinstance(value, float) and value.is_integer():  # a workbook has no integers
+        return str(int(value))
+    return "" if value is None else str(value)
+
+
+def header_of(top: list[Row], layout: Layout) -> Header:
+    """The row with the most known names, since a title or details of the export may be above."""
+    cells = [row.cells for row in top]
+    headers = [
+        Header(find_columns(names, layout, cells[k + 1 :]), k + 1) for k, names in enumerate(cells)
+    ]
+    if (chosen(layout, "text") or "").isdecimal():
+        headers = [h for h in headers if _has_usual_names(h.columns.names)]
+        if not headers:
+            return Header(find_columns([""] * max(map(len, cells)), layout), 0)
+    best = max(headers, key=lambda header: header.columns.evidence)
+    widest = max(headers, key=lambda header: _width(header.columns.names))
+    is_a_title = _width(best.columns.names) == 1 and _has_usual_names(widest.columns.names)
+    return best if best.columns.evidence and not is_a_title else widest
+
+
+def read_table(
+    rows: Iterator[Row], reading: Reading, header: Header | None = None
+) -> Iterator[Document]:
+    if not (top := list(islice(rows, TOP_ROWS))):
+        raise reading.error("the table is empty. Check the export.")
+    columns, body = header or header_of(top, reading.layout)
+    if problem := columns.problem(reading.layout):
+        raise reading.error(problem)
+    count, textless, first_textless = 0, 0, ""
+    with gathering(reading) as gathered:
+        for place, cells in chain(top[body:], rows):
+            cells += [""] * (len(columns.names) - len(cells))
+            if tuple(cells) == columns.names:
+                continue  # exports that were joined
+            if columns.role is not None and cells[columns.role].casefold() in _NOT_TURNS:
+                reading.left_out["system and tool messages"] += 1
+            elif cells[columns.texts[0]]:
+                id = "" if columns.id is None else cells[columns.id]
+                gathered.add(_turn(place, cells, columns), id, columns)
+                count += 1
+            else:
+                textless, first_textless = textless + 1, first_textless or place
+        if not count:
+            raise reading.error(f"there are no turns under {columns.called(columns.texts[0])}.")
+        if textless:
+            others = f", as were {textless - 1:,} more" if textless > 1 else ""
+            reading.warn(f"a row with no text was left out{others}.", first_textless)
+        yield from gathered.documents()
+
+
+def _turn(place: str, cells: list[str], columns: Columns) -> Turn:
+    speaker = next((cells[k] for k in columns.speakers if cells[k]), "")
+    text = _LINE_END.sub("\n", cells[columns.texts[0]])
+    order = "" if columns.order is None else cells[columns.order]
+    return Turn(place, unicodedata.normalize("NFC", speaker) or None, text, order)
+
+
+def _width(names: Sequence[str]) -> int:
+    return sum(map(bool, names))
+
+
+def _has_usual_names(names: Sequence[str]) -> bool:
+    """A speaker may well be called "user", so such a name tells nothing."""
+    keys = [key_of(name) for name in names]
+    ranks = (rank_of(key, part) for key in keys for part in ("text", "speaker", "id", "order"))
+    return any(rank is not None and rank < 4 for rank in ranks)

@@ -1,0 +1,121 @@
+"""WhatsApp exports. Dates are only recognised, never read, so any locale's will do."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ecpe.readers.lines import DATE, INVISIBLE, Line
+from ecpe.readers.reading import Reading, Turn
+from ecpe.readers.transcript import NAMED
+from ecpe.schema import Document
+
+_WORDS = r"[^\d\[\]:\-–—]{0,18}?"  # ", ", " klo ", " 下午", " p. m.", " in the morning"
+_TIME = r"\d{1,2}(?:[:.：٫]| h )\d\d(?:[:.：٫]\d\d)?"
+_MOMENT = (
+    rf"(?:[^\W\d]{{0,2}}{DATE}{_WORDS}(?:- )?{_TIME}{_WORDS}|{_WORDS}{_TIME}{_WORDS}{DATE}\.?)"
+)
+_STYLES = {
+    "Android": re.compile(rf"{_MOMENT} ?[-–—](?: |$)"),
+    "iOS": re.compile(rf"\[ ?{_MOMENT} ?\](?: ?- )?"),
+}
+_LONGEST_STAMP = 120
+_LONGEST_TITLE = 4
+_MARK = "\u200e"  # iOS puts it before whatever it wrote itself
+_UNMARKED = str.maketrans("", "", INVISIBLE)
+_SENDER = re.compile(r"(?P<speaker>.{1,100}?)(?::(?:\s|$)|：)|(?P<tight>[^:]{1,40}):(?![/\d])")
+_PLACEHOLDER = re.compile(
+    r"<(?:[^\W\d_]+(?:[ '’][^\W\d_]+){1,5}|[^\0-\x7f]{2,20})>"  # <Media omitted>, in any language
+    r"|\S+-WA\d+\.\w+ \([^()]+\)|.+ \(file attached\)|.+ • \u200e.+"
+    r"|(?:image|video|audio|sticker|GIF|document|Contact card) omitted"
+    r"|(?:This message was deleted|You deleted this message|Missed (?:voice|video) call)\.?|null"
+    r"|Messages and calls are end-to-end encrypted\..*|你已?删除了此消息。?|此消息已被?删除。?"
+)
+_AFTER_A_CAPTION = re.compile(
+    rf"(?:{_MARK}<[^<>]{{1,200}}>|{_MARK}\w+ omitted|<attached: [^<>]{{1,200}}>"
+    r"|<This message was edited>)$"
+)
+
+
+class _Entry(NamedTuple):
+    place: str
+    speaker: str | None  # None for a line of the system's
+    lines: list[str]
+
+
+def style_of(lines: list[Line], surely_whatsapp: bool) -> str | None:
+    """Android or iOS, if that is what these lines are."""
+    for line in lines[:_LONGEST_TITLE]:
+        for style in _STYLES:
+            if _after_stamp(line.text, style) is not None:
+                return style if surely_whatsapp or _stamps_open_the_turns(lines, style) else None
+    return None
+
+
+def read_whatsapp(lines: list[Line], style: str | None, reading: Reading) -> Document:
+    if style is None:
+        raise reading.error(
+            "no line opens with WhatsApp's date and time, like `3/1/24, 10:32 - Ana: Hello`. "
+            "Leave out --kind."
+        )
+    reading.note(f"a WhatsApp export ({style})")
+    entries = _entries(lines, style)
+    if entries[0].place != lines[0].place:
+        reading.warn("no date, so skipped as a title.", lines[0].place)
+    return reading.document(_turns(entries, style, reading))
+
+
+def _turns(entries: list[_Entry], style: str, reading: Reading) -> Iterator[Turn]:
+    marks_tell = style == "iOS" and any(e.speaker and e.lines[0][:1] != _MARK for e in entries)
+    for place, speaker, (first, *more) in entries:
+        if speaker is None:
+            reading.left_out["system lines"] += 1
+            continue
+        if _PLACEHOLDER.fullmatch(first.strip(INVISIBLE)):
+            first = ""  # a caption may follow
+        elif marks_tell and first.startswith(_MARK):
+            first, more = "", []
+        said = _AFTER_A_CAPTION.sub("", "\n".join([first, *more])).strip().strip(INVISIBLE).strip()
+        if said:
+            yield Turn(place, speaker, said)
+        else:
+            reading.left_out["media and notices"] += 1
+
+
+def _entries(lines: list[Line], style: str) -> list[_Entry]:
+    entries: list[_Entry] = []
+    for line in lines:
+        if (rest := _after_stamp(line.text, style)) is None:
+            if entries:
+                entries[-1].lines.append(line.text)
+        elif (match := _SENDER.match(rest)) and (speaker := _sender(match)):
+            entries.append(_Entry(line.place, speaker, [rest[match.end() :].strip()]))
+        else:
+            entries.append(_Entry(line.place, None, [rest]))
+    return entries
+
+
+def _sender(match: re.Match[str]) -> str | None:
+    """None for a notice with a colon in it, such as `Ana changed the subject to "Re: lunch"`."""
+    words = (match["speaker"] or match["tight"]).translate(_UNMARKED).lstrip().lstrip("~").split()
+    name, lower = " ".join(words), sum(word[0].islower() for word in words[1:])
+    quotes_something = bool(re.search('["“„«「]', name)) and (lower > 0 or not name.isascii())
+    return None if lower >= 3 or quotes_something else name.strip("*")
+
+
+def _after_stamp(text: str, style: str) -> str | None:
+    """The stamp is matched less its invisible marks, which the message after it needs."""
+    shown = [k for k, character in enumerate(text[:_LONGEST_STAMP]) if character not in INVISIBLE]
+    plain = "".join(" " if text[k].isspace() else text[k] for k in shown)
+    match = _STYLES[style].match(plain)
+    return text[shown[match.end() - 1] + 1 :].strip() if match else None
+
+
+def _stamps_open_the_turns(lines: list[Line], style: str) -> bool:
+    """As against a transcript that gives the date now and then, or in a heading."""
+    entries = _entries(lines[:200], style)
+    senders = [entry.speaker for entry in entries if entry.speaker]
+    more = (NAMED.fullmatch(text) for entry in entries for text in entry.lines[1:])
+    unstamped = [match["speaker"] for match in more if match]
+    if not senders:
+        return len(entries) == len(lines) and style == "Android"  # nothing but notices
+    return len(senders) > len(unstamped) or set(senders).isdisjoint(unstamped)
