@@ -12,15 +12,30 @@ const docNoun = docs.every((doc) => doc.isConversation) ? "conversation" : "docu
 
 function documentOf({ id, error, units, pairs, rejected, gold, events, trace }, n) {
   const doc = { n, id, error, events, trace, hasGold: Boolean(gold) };
-  doc.units = units.map(([speaker, text, emotion], k) => ({ n: k + 1, speaker, text, emotion }));
+  doc.units = units.map(([speaker, text, emotion], k) => ({
+    n: k + 1,
+    speaker,
+    text,
+    emotion,
+    counted: 0,
+  }));
   doc.isConversation = doc.units.some((unit) => unit.speaker);
 
   const pairOf = ([i, j, emotion, score, start, end], isOwn = false) => {
     // A corpus can name a cause that is not in its text.
     const cause = doc.units[j - 1] ?? { n: j, speaker: null, text: "", isAbsent: true };
-    const span = { start: start ?? 0, end: end ?? cause.text.length };
-    const target = doc.units[i - 1];
-    return { doc, target, cause, emotion: emotion || null, score, ...span, isOwn };
+    return {
+      doc,
+      target: doc.units[i - 1],
+      cause,
+      emotion: emotion || null,
+      score,
+      start: start ?? 0,
+      end: end ?? cause.text.length,
+      isOwn,
+      gist: null,
+      keywords: null,
+    };
   };
   doc.pairs = [...pairs.map((row) => pairOf(row, true)), ...rejected.map((row) => pairOf(row))];
   doc.gold = (gold ?? []).map((row) => ({ ...pairOf(row), verdict: "missed", answer: null }));

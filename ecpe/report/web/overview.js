@@ -73,22 +73,28 @@ function reasonItem({ pair, felt, causes }) {
       ? [who ? [who, ", in the same turn"] : `In the same ${unitNoun(doc)}`]
       : [who && [who, ": "], said(target.text, 110)];
   const place = docs.length > 1 ? said(doc.id, 40) : `${unitNoun(doc)} ${figure(target.n)}`;
-  const words = cause.isAbsent ? "A cause outside the text" : quotation(wordsOf(pair));
+
   const everyOne = () =>
     narrow({ emotion: pair.emotion, query: searchable(pair), tab: "documents" });
   return el(
     "li",
-    linkTo("a.reason", doc, cause.isAbsent ? target : cause, pair, words),
+    reasonLink("a.reason", pair, 200),
     causes > 1 && [" ", button("button.word", everyOne, times(felt))],
-    el("p.reaction", reaction, " · ", el("span.place", place)),
+    el("p.reaction", reaction, " ", el("span.place", "· ", place)),
   );
+}
+
+function reasonLink(name, pair, most) {
+  const { doc, target, cause } = pair;
+  if (cause.isAbsent) return linkTo(name, doc, target, pair, "a cause outside the text");
+  return linkTo(name, doc, cause, pair, quotation(wordsOf(pair), most));
 }
 
 const searchable = (pair) =>
   wordsOf(pair)
-    .split(/[^\P{P}'’]+|\s+/u, 12)
+    .split(/[^\p{L}\p{M}\p{N}]+/u, 12)
     .join(" ")
-    .trim();
+    .trim() || wordsOf(pair);
 
 function speakerTable(pairs, emotions) {
   const speakers = grouped(pairs, (pair) => pair.target.speaker)
@@ -112,7 +118,14 @@ function speakerTable(pairs, emotions) {
       said(each.speaker),
     );
     const cells = columns.map((emotion) => cell(each, emotion));
-    return el("tr", el("th", { scope: "row" }, name), cells, el("td", figure(each.felt)));
+    const [[, commonest]] = grouped(each.own, (pair) => pair.emotion);
+    const [{ pair }] = reasonsFor(commonest);
+    const why = [said(emotionName(pair.emotion), 40), " because of ", reasonLink("a", pair, 90)];
+    return el(
+      "tbody",
+      el("tr", el("th", { scope: "row" }, name), cells, el("td", figure(each.felt))),
+      el("tr", el("td.why", { colspan: columns.length + 2 }, why)),
+    );
   }
 
   const headings = ["Speaker", ...columns.map((emotion) => badge(emotion)), "All"];
@@ -123,7 +136,7 @@ function speakerTable(pairs, emotions) {
       headings.map((name) => el("th", { scope: "col" }, name)),
     ),
   );
-  const body = el("tbody");
-  const more = moreOf(body, speakers, row, 10);
-  return [el("h2", "Who felt it"), el("div.scrolls", el("table", head, body)), more];
+  const table = el("table", head);
+  const more = moreOf(table, speakers, row, 8);
+  return [el("h2", "Who felt it"), el("div.scrolls", table), more];
 }

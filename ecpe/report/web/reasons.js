@@ -17,34 +17,50 @@ const segmenter = Intl.Segmenter && new Intl.Segmenter("zh", { granularity: "wor
 const FEWEST_REPEATS = 3;
 const CAUSES_READ = 1500; // for recurring words, spread evenly over an emotion's causes
 
-/** A unit with three causes was still felt once. */
-const timesFelt = (pairs) => new Set(pairs.map((pair) => pair.target)).size;
+let countings = 0;
 
-/** A cause less its case, spacing and punctuation. */
+/** A unit with three causes was still felt once. Stamping units is much faster than a Set. */
+function timesFelt(pairs) {
+  const stamp = ++countings;
+  let felt = 0;
+  for (const { target } of pairs) {
+    if (target.counted !== stamp) felt += 1;
+    target.counted = stamp;
+  }
+  return felt;
+}
+
+/** A cause's letters and digits, in one case. */
 function gist(pair) {
   pair.gist ??=
     wordsOf(pair)
       .toLowerCase()
-      .replace(/[\p{P}\s]+/gu, "") || wordsOf(pair);
+      .replace(/[^\p{L}\p{M}\p{N}]+/gu, "") || wordsOf(pair);
   return pair.gist;
 }
 
+/** An outburst that is given, whole, as its own cause says least about why. */
+const tellsWhy = (pair) =>
+  pair.cause !== pair.target || pair.end - pair.start < pair.cause.text.length;
+
 /**
- * Causes in the same words are one reason. The commonest come first, then those that are some
- * emotion's surest cause, so that one outburst does not fill the list.
+ * Causes in the same words are one reason. The commonest come first, then each emotion's best
+ * cause, from another unit if it has one, so that one emotion does not fill the list.
  */
 function reasonsFor(pairs) {
-  const surer = (a, b) => ((b.score ?? 0) > (a.score ?? 0) ? b : a);
-  const surest = new Map();
-  for (const pair of pairs) surest.set(pair.target, surer(surest.get(pair.target) ?? pair, pair));
+  const worth = (pair) => (pair.cause === pair.target ? 0 : 1) + pair.score;
+  const better = (a, b) => (worth(b) > worth(a) ? b : a);
+  const best = new Map();
+  for (const pair of pairs) best.set(pair.target, better(best.get(pair.target) ?? pair, pair));
   const reasons = grouped(pairs, gist).map(([, same]) => {
-    const pair = same.reduce(surer);
+    const pair = same.reduce(better);
     const felt = same.length > 1 ? timesFelt(same) : 1;
     const causes = felt > 1 ? new Set(same.map((each) => each.cause)).size : 1;
-    return { pair, felt, causes, leads: surest.get(pair.target) === pair };
+    const leads = best.get(pair.target) === pair;
+    return { pair, felt, causes, tells: tellsWhy(pair), leads, worth: worth(pair) };
   });
   return reasons.sort(
-    (a, b) => b.causes - a.causes || b.leads - a.leads || b.pair.score - a.pair.score,
+    (a, b) => b.tells - a.tells || b.causes - a.causes || b.leads - a.leads || b.worth - a.worth,
   );
 }
 

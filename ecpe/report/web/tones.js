@@ -8,19 +8,19 @@ const stems = (english, chinese) => {
 
 const UPSET = stems(
   `afraid anger angr anguish annoy anxi ashamed bitter contempt depress despair devastat disappoint
-  disgust dismay displeas dissatisf distress dread embarrass env exasperat fear fright frustrat fur
-  grie guilt hate hatred heartbr helpless hopeless horr humiliat hurt impatien indignan irritat
+  disgust dismay displeas dissatisf distress dread embarrass envy exasperat fear fright frustrat
+  furi fury grie guilt hate hatred heartbr helpless hopeless horr humiliat hurt impatien indignan irritat
   jealous lonel miser nervous outrage panic rage regret remorse resent sad scare shame sorrow
   stress terror terrif unhapp upset worr`,
   `怒 愤 生气 气恼 恼 恨 厌 恶心 怕 恐 惧 慌 悲 哀 伤心 难过 痛苦 心痛 心疼 失望 绝望 沮丧 委屈 焦 着急
-  担心 担忧 忧 不安 不满 烦 悔 愧 内疚 无奈`,
+  担心 担忧 忧 不安 不满 烦 悔 愧 内疚 无奈 不开心 不高兴`,
 );
 const PLEASED = stems(
   `admir affection amuse cheer content delight elat enjoy enthusias excite glad grateful gratitude
   happ hope joy love optimis pleas pride proud relie satisf thank thrill`,
   `喜 乐 高兴 开心 愉 幸福 欣慰 感动 感激 感谢 满意 满足 兴奋 自豪 骄傲 安心`,
 );
-const NEGATED = /\b(?:not|no|lack)\b|[不没无]/i;
+const NEGATED = /\b(?:not|no|lack)\b|less\b|[不没无]/i;
 
 const TONES = {
   upset: { heading: "What upset people", sign: "▼" },
@@ -31,8 +31,8 @@ const tones = new Map([[null, "other"]]);
 
 function toneOf(emotion) {
   if (!tones.has(emotion)) {
-    const [upset, pleased] = [UPSET, PLEASED].map((names) => names.test(emotion));
-    const rest = emotion.replace(UPSET, "");
+    const rest = emotion.replace(UPSET, ""); // or "hopeless" would also be hope
+    const [upset, pleased] = [rest !== emotion, PLEASED.test(rest)];
     const isPlain = upset !== pleased && !NEGATED.test(rest);
     tones.set(emotion, isPlain ? (upset ? "upset" : "pleased") : "other");
   }

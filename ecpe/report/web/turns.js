@@ -23,7 +23,7 @@ function turns({ doc, shown, all }, first, last, { terms, found }) {
         unit.speaker && el("b.speaker", said(unit.speaker, 200)),
         el("p.text", { dir: "auto", lang: languageOf(unit.text) }, text),
         longList("ul.effects", elsewhere, effectItem, LINKS_AT_FIRST),
-        longList("ul.causes", causes, causeItem, LINKS_AT_FIRST),
+        longList("ul.causes", causes, (pair) => causeItem(pair, causes[0]), LINKS_AT_FIRST),
         unit.emotion && !paired.has(unit) && el("p.note", badge(unit.emotion), " no cause found"),
       ),
     );
@@ -52,21 +52,20 @@ function turns({ doc, shown, all }, first, last, { terms, found }) {
   );
 }
 
-function causeItem(pair) {
+function causeItem(pair, first) {
   const { doc, cause, target, verdict } = pair;
   const noun = unitNoun(doc);
   const place = cause === target ? `this ${noun}` : `${noun} ${figure(cause.n)}`;
   const score = verdict === "missed" ? pair.answer?.score : pair.score;
   const link = cause.isAbsent
     ? `${place}, which is not in the text`
-    : linkTo("a", doc, cause, pair, `${place}: `, quotation(wordsOf(pair), 90));
+    : linkTo("a", doc, cause, pair, place, tellsWhy(pair) && [": ", quotation(wordsOf(pair), 90)]);
+  const isNamed = pair !== first && pair.emotion === first.emotion && !verdict;
   return el(
     "li",
     { "data-pairs": pairName(pair) },
-    verdict && [verdictTag(verdict), " "],
-    badge(pair.emotion),
-    " because of ",
-    link,
+    el(isNamed ? "span.named" : "span", verdict && [verdictTag(verdict), " "], badge(pair.emotion)),
+    el("span", isNamed ? " and of " : " because of ", link),
     typeof score === "number" && [
       " ",
       el("span.score", el("span.unseen", "score "), score.toFixed(2)),

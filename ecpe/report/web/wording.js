@@ -24,7 +24,7 @@ function said(text, most = 60) {
   return el("bdi", { lang: languageOf(shown) }, shown);
 }
 
-const quotation = (text, most = 200) => el("q", said(text.trim(), most));
+const quotation = (text, most = 200) => el("span", "“", said(text.trim(), most), "”");
 const joined = (parts, between) => present(parts).flatMap((p, k) => (k ? [between, p] : [p]));
 
 /** Items by a key, the largest group first. */

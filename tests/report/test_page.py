@@ -1,0 +1,359 @@
+"""The HTML report, in a real browser."""
+
+import json
+import random
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from ecpe.schema import Event, Pair
+from tests.conftest import ROOT
+from tests.report.samples import BROKEN, CALM, EVERY_KIND, HOSTILE, PARCEL, result, save
+from tests.support.oracle import chat
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture
+def cli(cli):
+    """On a thread of its own, since Playwright's event loop runs on this one."""
+    with ThreadPoolExecutor(1) as thread:
+        yield lambda *arguments: thread.submit(cli, *arguments).result()
+
+
+@pytest.fixture
+def reported(cli, opened):
+    def report(results, gold=None, threshold=0.5, **options):
+        assert cli("report", save(Path("run"), results, gold, threshold)).exit_code == 0
+        return opened("run/report.html", **options)
+
+    return report
+
+
+def texts(page, selector):
+    return page.locator(selector).all_text_contents()
+
+
+def drawn(page):
+    page.evaluate("new Promise(requestAnimationFrame)")
+
+
+def choose(page, **controls):
+    for id, value in controls.items():
+        if id in ("search", "threshold"):  # the slider's places are 0.01, 0.02 and so on
+            page.fill(f"#{id}", value if id == "search" else str(round(100 * value) - 1))
+        else:
+            page.select_option(f"#{id}", label=value)
+        drawn(page)
+
+
+def keys(page):
+    names = page.locator("#reader .causes li").evaluate_all(
+        "(all) => all.map(e => e.dataset.pairs)"
+    )
+    return sorted(tuple(map(int, name.split("."))) for name in names)
+
+
+def listed(page):
+    page.get_by_role("button", name="Documents").click()
+    return texts(page, ".documents a")
+
+
+def test_a_cause_is_marked_by_its_words_or_else_whole_and_its_emotion_links_to_it(reported):
+    page = reported(EVERY_KIND)
+    assert texts(page, "#reader mark") == ["the courier lost it 😞", "I can refund you today."]
+    page.click("[data-n='3'] .causes a")
+    expect(page.locator("[data-n='2']")).to_be_focused()
+    assert texts(page, "mark.pointed") == ["the courier lost it 😞"]
+    page.get_by_role("link", name="Cause of anger in turn 3").click()
+    expect(page.locator("[data-n='3']")).to_be_focused()
+    page.go_back()
+    expect(page.locator("[data-n='2']")).to_be_focused()
+
+
+def test_causes_that_overlap_each_other_and_a_search_leave_the_text_whole(reported):
+    turns = ["A: 😀 one two three four", "B: Oh.", "A: Ah."]
+    page = reported(
+        [result("d", turns, [(2, 1, "joy", 1, "one two"), (3, 1, "fear", 1, "two three")])]
+    )
+    choose(page, search="wo th")
+    assert texts(page, "[data-n='1'] .text") == ["😀 one two three four"]
+    assert "".join(texts(page, "mark[data-pairs~='2.1']")) == "one two"
+    assert "".join(texts(page, "mark[data-pairs~='3.1']")) == "two three"
+
+
+def test_chinese_prose_is_told_in_clauses(reported):
+    page = reported(EVERY_KIND)
+    page.get_by_role("link", name="丢了钱包").click()
+    expect(page.locator("#reader .text[lang=zh] mark")).to_have_text("丢了钱包")
+    assert "because of clause 2" in texts(page, "#reader .causes")[0]
+    assert "丢了钱包" in Path("run/report.html").read_text("utf-8")
+
+
+def test_the_overview_counts_each_emotion_once_and_puts_the_commonest_cause_first(reported):
+    lost = ["Ben: It is lost.", "Ana: No!"]
+    both = [(2, 1, "anger", 0.6), (2, 2, "anger", 0.99)]
+    loud = result("c", ["Ben: IT IS LOST!!", "Tom: No!"], both)
+    page = reported([PARCEL, *(result(id, lost, both) for id in "ab"), loud, BROKEN])
+    assert texts(page, ".lead") == [
+        "In 4 conversations that did not fail, people were upset 4 times and pleased once. "
+        "The commonest emotion was anger."
+    ]
+    assert texts(page, ".card.upset .reason bdi") == [
+        "It is lost.",
+        "the courier lost it 😞",
+        "No!",
+    ]
+    assert texts(page, ".card.upset .words button") == ["lost"]
+    assert texts(page, "tbody:first-of-type tr:first-child > *") == ["Ana", "3", "1", "4"]
+    page.get_by_role("button", name="3 times").first.click()
+    assert texts(page, ".documents a") == ["a", "b", "c"]
+
+
+def test_an_emotion_is_called_upset_or_pleased_only_where_its_name_is_plain(reported):
+    tones = {
+        "upset": ["hopeless", "unhappy", "Frustration", "不满意"],
+        "pleased": ["hope", "relief", "感动"],
+        "other": ["surprise", "not happy", "fearless", "sad but happy"],
+    }
+    labels = [label for group in tones.values() for label in group]
+    page = reported([result(label, ["A: Well."], [(1, 1, label)]) for label in labels])
+    assert {tone: texts(page, f".card.{tone} h3 bdi") for tone in tones} == tones
+
+
+def test_search_and_filters(reported):
+    page = reported(EVERY_KIND)
+    for controls, ids in [
+        ({"search": "LOST courier"}, ["parcel", "helmet"]),
+        ({"search": "that's (again"}, ["helmet"]),
+        ({"search": "眼泪"}, ["钱包"]),
+        ({"search": "omar"}, ["calm"]),
+        ({"search": "truncated"}, ["broken"]),
+        ({"search": ".*"}, []),
+        ({"emotion": "anger"}, ["parcel", "helmet"]),
+        ({"emotion": "anger", "speaker": "Tom"}, ["helmet"]),
+        ({"emotion": "joy", "search": "courier"}, []),
+        ({"show": "Documents with pairs"}, ["parcel", "helmet", "钱包"]),
+        ({"show": "Documents with no pairs"}, ["calm"]),
+        ({"show": "Failed documents"}, ["broken"]),
+    ]:
+        choose(page, **controls)
+        assert (listed(page), texts(page, "#reader h2")) == (ids, ids[:1]), controls
+        page.click("#clear")
+    assert page.inner_text("#status") == "4 pairs in 5 documents, of which 1 failed"
+
+
+def test_a_failed_document_is_never_said_to_have_no_pairs(reported):
+    page = reported([BROKEN])
+    for view in ("Overview", "Documents"):
+        page.get_by_role("button", name=view).click()
+        said = page.inner_text("main") + page.inner_text("#status")
+        assert BROKEN.error in said
+        assert not re.search("no pairs|0 pairs", said, re.IGNORECASE)
+
+
+def test_the_slider_takes_from_the_runs_pairs_or_adds_to_them(reported):
+    retrieved = Pair(emotion_unit=3, cause_unit=3, score=0.4)  # under the threshold, yet accepted
+    unscored = Pair(emotion_unit=4, cause_unit=4)
+    just_over = Pair(emotion_unit=1, cause_unit=1, score=0.2000001)
+    changes = {"pairs": [*PARCEL.pairs, retrieved, unscored]}
+    page = reported(
+        [PARCEL.model_copy(update=changes | {"candidates": [*PARCEL.candidates, just_over]})]
+    )
+    own = [(3, 2), (3, 3), (4, 4), (5, 4)]
+    for threshold, shown in [
+        (0.6, [(3, 2), (4, 4)]),
+        (0.3, [*own, (5, 5)]),
+        (0.2, [*own, (5, 5), (3, 1), (1, 1)]),
+        (0.5, own),
+    ]:
+        choose(page, threshold=threshold)
+        assert keys(page) == sorted(shown), threshold
+
+
+def test_the_slider_finds_its_way_back_to_a_threshold_between_its_steps(reported):
+    page = reported([PARCEL], threshold=0.505)
+    for key, shown in (("ArrowLeft", 2), ("ArrowLeft", 3), ("ArrowRight", 2), ("ArrowRight", 2)):
+        page.press("#threshold", key)
+        drawn(page)
+        assert len(keys(page)) == shown
+    assert page.get_attribute("#threshold", "aria-valuetext") == "0.505, the run's own pairs"
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_scored"),
+    [
+        ("--method self", False),
+        ("--method sel", False),
+        ("--method decc", False),
+        ("--method gen --samples 2", True),
+        ("--method jud --threshold 0.105", True),
+        ("--method cascade", True),
+        ("--method jud-retriever --retriever openai:second", True),
+    ],
+)
+def test_every_method_starts_at_its_own_pairs(cli, opened, server, jsonl, flags, is_scored):
+    model = [] if "self" in flags else server.flags
+    cli("extract", jsonl([chat(1, 8)]), *flags.split(), *model, "-o", "a.html", "--run-dir", "run")
+    own = json.loads(Path("run/results.jsonl").read_text())["pairs"]
+    page = opened("a.html")
+    assert keys(page) == [(pair["emotion_unit"], pair["cause_unit"]) for pair in own] != []
+    assert page.is_enabled("#threshold") == is_scored
+    assert ("no scores" in page.inner_text("#threshold-note")) != is_scored
+
+
+def test_a_file_of_results_can_only_lose_pairs(cli, opened):
+    Path("pairs.jsonl").write_text(PARCEL.model_dump_json(), "utf-8")
+    cli("report", "pairs.jsonl")
+    page = opened("pairs.report.html")
+    assert keys(page) == [(3, 2), (5, 4)]
+    assert "can only go up" in page.inner_text("#threshold-note")
+    choose(page, threshold=0.8)
+    assert keys(page) == [(3, 2)]
+
+
+def test_an_evaluation_scores_as_the_command_does_at_any_threshold(cli, reported):
+    page = reported(EVERY_KIND, [[(3, 2), (3, 1), (3, 9)], [(2, 1)], [(1, 2)], [], [(1, 1)]])
+    assert texts(page, "#reader .verdict") == ["✓ right", "○ missed", "○ missed", "✗ wrong"]
+    for threshold in (0.2, 0.7, 0.5):
+        choose(page, threshold=threshold)
+        scores = json.loads(cli("score", "run", "--threshold", threshold, "--json").stdout)
+        right, predicted, gold = (scores[name] for name in ("correct", "predicted", "gold"))
+        assert list(map(float, texts(page, ".scores dd"))) == [
+            *(scores[name] for name in ("precision", "recall", "f1")),
+            *(right, predicted - right, gold - right),
+        ]
+    choose(page, show="Pairs: missed")
+    assert (listed(page), keys(page)) == (["parcel", "broken"], [(3, 1), (3, 9)])
+
+
+def test_a_stored_run_of_the_first_release_opens(cli, opened):
+    cli("report", ROOT / "tests/formats/v1/run", "-o", "old.html")
+    page = opened("old.html")
+    assert texts(page, "#reader .verdict") == ["✓ right"]
+    page.click(".trace > summary")
+    page.click(".events summary >> text=recognise >> nth=0")
+    expect(page.locator(".events dd").nth(1)).to_contain_text("3. Ana: I am furious.")
+
+
+def test_hostile_text_stays_text_everywhere(reported):
+    def hostile(text, **failure):
+        detail = {"messages": [{"role": text, "content": text}], text: text}
+        trace = [Event(step=text, kind="call", detail=detail)]
+        pairs = [] if failure else [(2, 1, text, 0.9, text)]
+        return result(text, [(text, text)] * 2, pairs, trace=trace, **failure)
+
+    page = reported([hostile(t, **more) for t in HOSTILE for more in ({}, {"error": t})])
+    assert texts(page, ".reason bdi") == HOSTILE[:4]
+    assert listed(page) == [text for text in HOSTILE for _ in range(2)]
+    for k, text in enumerate(HOSTILE):
+        page.locator(".documents a").nth(2 * k).click()
+        expect(page.locator("#reader mark")).to_have_text(text)
+        assert texts(page, "#reader :is(h2, .speaker, .text)") == [text] * 5
+        page.click(".trace > summary")
+        page.click(".events summary")
+        expect(page.locator(".events dl > *")).to_have_text([text] * 4)
+        page.locator(".documents a").nth(2 * k + 1).click()
+        expect(page.locator("#reader .notice bdi")).to_have_text(text)
+    choose(page, emotion="__proto__", speaker="__proto__", search="__proto__")
+    assert listed(page) == ["__proto__"]
+    assert page.title() == "Emotions and their causes"
+    assert page.locator("img, body style, a:not([href^='#'])").count() == 0
+
+
+def test_the_page_may_load_nothing(reported, opened):
+    page = reported([CALM])
+    refused = page.evaluate("""new Promise((done) => {
+        addEventListener("securitypolicyviolation", (event) => done(event.effectiveDirective));
+        fetch("data:,").then(() => done("allowed"), () => {});
+    })""")
+    assert refused == "connect-src"
+    page.close()
+    opened.problems.clear()
+
+
+def test_the_keyboard_alone_reaches_a_cause_and_comes_back(reported):
+    page = reported(EVERY_KIND)
+    reason = page.get_by_role("link", name="丢了钱包").first
+    for _ in range(30):
+        page.keyboard.press("Tab")
+        if reason.evaluate("(link) => link === document.activeElement"):
+            break
+    page.keyboard.press("Enter")
+    expect(page.locator(".turn:focus")).to_contain_text("丢了钱包")
+    page.keyboard.press("Escape")
+    expect(reason).to_be_focused()
+    page.get_by_role("link", name="Previous").press("Enter")
+    expect(page.locator("#reader h2")).to_have_text("helmet")
+    page.keyboard.press("Enter")
+    expect(page.locator("#reader h2")).to_have_text("parcel")
+    controls = re.findall(r"- (?:button|link|combobox|searchbox|slider)(.?)", page.aria_snapshot())
+    assert set(controls) == {" "}  # a name follows each
+
+
+@pytest.mark.parametrize(("scheme", "paper"), [("light", 255), ("dark", 29)])
+def test_a_phone_shows_it_in_either_scheme_with_no_sideways_scrolling(reported, scheme, paper):
+    wide = result("w" * 500, [("s" * 500, "t" * 500)], [(1, 1, "e" * 500, 1)])
+    page = reported([wide, PARCEL], color_scheme=scheme, viewport={"width": 320, "height": 600})
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+    expect(page.locator("#reader")).to_have_css("background-color", re.compile(rf"\({paper},"))
+    expect(page.locator("#reader mark")).to_have_css("text-decoration-line", "underline")
+
+
+def test_paper_gets_the_overview_and_every_listed_document(reported):
+    page = reported(EVERY_KIND)
+    choose(page, emotion="anger")
+    listed(page)
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    page.emulate_media(media="print")
+    headings = ["What upset people", "Who felt it", "parcel", "helmet"]
+    assert (texts(page, "h2:visible"), page.is_visible("#controls")) == (headings, False)
+    assert "anger" in page.inner_text("#status")
+
+
+def test_a_long_document_is_read_a_page_at_a_time(reported):
+    turns = [f"A: Line {n}." for n in range(1, 20_001)]
+    page = reported([result("long", turns, [(19_901, 19_900, "fear", 0.9)])])
+    assert page.locator(".turn").count() == 100
+    page.get_by_role("link", name="Next emotion").click()
+    page.click("[data-n='19901'] .causes a")
+    expect(page.locator("mark.pointed")).to_be_in_viewport()
+    page.get_by_label("Go to turn").fill("777")
+    page.keyboard.press("Enter")
+    expect(page.locator("[data-n='777']")).to_be_in_viewport()
+    choose(page, search="12345")
+    expect(page.locator(".hit")).to_be_in_viewport()
+
+
+def test_a_long_list_is_drawn_in_parts_and_searched_whole(reported):
+    page = reported([result(f"d{n}", [f"A: Line {n}."]) for n in range(300)])
+    assert len(listed(page)) == 50
+    page.get_by_role("button", name="250 more").click()
+    expect(page.locator(".documents li").nth(50)).to_be_focused()
+    choose(page, search="299")
+    assert listed(page) == ["d299"]
+
+
+def test_traces_that_are_too_large_keep_their_ends_and_those_of_failures(reported, monkeypatch):
+    monkeypatch.setattr("ecpe.report.page_traces._ROOM", {"ok": 1, "failed": 1})
+    reply = random.Random(0).randbytes(50_000).hex()
+    trace = [Event(step="ask", kind="call", detail={"reply": reply})] * 30
+    page = reported([each.model_copy(update={"trace": trace}) for each in (PARCEL, CALM, BROKEN)])
+    ends = [*range(1, 6), *range(26, 31)]
+    for n, (id, kept) in enumerate([("parcel", ends), ("calm", []), ("broken", ends)], 1):
+        page.evaluate(f"location.hash = 'd{n}'")
+        expect(page.locator("#reader h2")).to_have_text(id)
+        page.click("text=Trace: 30 events")
+        expect(page.locator(".trace .note")).to_contain_text("trace.jsonl")
+        assert [int(text.split(".")[0]) for text in texts(page, ".events summary")] == kept
+
+
+def test_a_stopped_run_leaves_a_page_that_says_so(cli, opened, server, jsonl):
+    flags = ["--method", "sel", "--concurrency", 1, "--max-calls", 9, *server.flags]
+    cli("extract", jsonl(map(chat, range(20))), "-o", "out.html", *flags)
+    page = opened(Path("out.html.partial").rename("so_far.html"))
+    assert "stopped early" in page.inner_text("#notices")
+    assert keys(page) == [(3, 2)]
