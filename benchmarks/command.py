@@ -1,5 +1,6 @@
 """Running the real command, as a user would, and measuring it."""
 
+import csv
 import json
 import os
 import subprocess
@@ -7,14 +8,25 @@ import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any, TextIO
 
 
-def extract(records: Iterable[object], *flags: str) -> tuple[int, float]:
+def _as_jsonl(records: Iterable[Any], file: TextIO) -> None:
+    file.writelines(json.dumps(record) + "\n" for record in records)
+
+
+def _as_csv(records: Iterable[Any], file: TextIO) -> None:
+    table = csv.writer(file)
+    table.writerow(["conversation_id", "speaker", "text"])
+    table.writerows([r["id"], u["speaker"], u["text"]] for r in records for u in r["units"])
+
+
+def extract(records: Iterable[Any], *flags: str, kind: str = "jsonl") -> tuple[int, float]:
     """Run `ecpe extract` with an empty cache. Returns its documents done and its peak MB."""
     with tempfile.TemporaryDirectory() as folder:
-        source, results = Path(folder, "in.jsonl"), Path(folder, "out.jsonl")
-        with source.open("w") as file:
-            file.writelines(json.dumps(record) + "\n" for record in records)
+        source, results = Path(folder, f"in.{kind}"), Path(folder, "out.jsonl")
+        with source.open("w", encoding="utf-8", newline="") as file:
+            {"jsonl": _as_jsonl, "csv": _as_csv}[kind](records, file)
         command = [sys.executable, "-m", "ecpe", "extract", str(source), "-o", str(results), *flags]
         process = subprocess.Popen(command, cwd=folder, env=os.environ | {"ECPE_CACHE_DIR": folder})
         _, status, resources = os.wait4(process.pid, 0)

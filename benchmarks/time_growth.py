@@ -21,7 +21,7 @@ from tests.support.scripted import ScriptedServer
 # The smaller number of ten-turn documents, and the shorter document's turns. Methods that make a
 # call for each turn or pair get less than the limit on length, which would take half an hour.
 SIZES = {
-    "self": (2000, 2000),
+    "self": (500, 2000),
     "naive": (200, 2000),
     "decc": (100, 2000),
     "sel": (30, 500),
@@ -30,14 +30,22 @@ SIZES = {
     "jud": (10, 125),
     "embedded": (20, 250),
 }
+FOR_PROSE = ("self", "naive", "decc")
 
 
-def seconds(documents: int, turns: int, flags: list[str]) -> float:
+def record(number: int, units: int, prose: bool) -> str:
+    document = chat(number, units)
+    if prose:
+        document["units"] = [{"text": unit["text"]} for unit in document["units"]]
+    return json.dumps(document) + "\n"
+
+
+def seconds(documents: int, units: int, prose: bool, flags: list[str]) -> float:
     from ecpe.cli import app
 
     with tempfile.TemporaryDirectory() as folder, redirect_stderr(io.StringIO()) as said:
         source, results = Path(folder, "in.jsonl"), Path(folder, "out.jsonl")
-        source.write_text("".join(json.dumps(chat(n, turns)) + "\n" for n in range(documents)))
+        source.write_text("".join(record(n, units, prose) for n in range(documents)))
         os.environ["ECPE_CACHE_DIR"] = folder
         started = time.process_time()
         if app(["extract", str(source), "-o", str(results), *flags], standalone_mode=False):
@@ -50,16 +58,16 @@ def measure(method: str, documents: int, turns: int) -> None:
     with ScriptedServer(oracle) as server, ProcessPoolExecutor(1, get_context("spawn")) as command:
         flags = [] if method == "embedded" else ["--method", method, *server.flags]
 
-        def timed(documents: int, turns: int) -> float:
+        def timed(documents: int, units: int, prose: bool = False) -> float:
             server.requests.clear()
-            return command.submit(seconds, documents, turns, flags).result()
+            return command.submit(seconds, documents, units, prose, flags).result()
 
         timed(2, 10)
         start_up = timed(1, 1)
-        for what, size, shape in (
-            ("documents", documents, lambda n: (n, 10)),
-            ("turns", turns, lambda n: (1, n)),
-        ):
+        rows = [("documents", documents, lambda n: (n, 10)), ("turns", turns, lambda n: (1, n))]
+        if method in FOR_PROSE:
+            rows.append(("clauses", turns, lambda n: (1, n, True)))
+        for what, size, shape in rows:
             # The short run is the noisier, so it is made before and after the long one.
             before, long, after = (timed(*shape(n * size)) - start_up for n in (1, 10, 1))
             short = (before + after) / 2

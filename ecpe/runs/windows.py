@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from ecpe.graphs.context import Context, Output
 from ecpe.schema import LOCAL_REACH, Document, Event, Pair, Scope
@@ -18,12 +18,18 @@ class Window:
     whole: Document
     targets: range
     scope: Scope
+    # Handed down by `halves`: for prose, finding it out takes a pass over the whole.
+    in_conversation: bool | None = None
+
+    @cached_property
+    def _is_conversation(self) -> bool:
+        return self.whole.is_conversation if self.in_conversation is None else self.in_conversation
 
     @cached_property
     def units(self) -> range:
         before = after = max(LOCAL_REACH, len(self.targets) // 2)
         if self.scope is Scope.LOCAL:
-            before, after = LOCAL_REACH, 1 if self.whole.is_conversation else LOCAL_REACH
+            before, after = LOCAL_REACH, 1 if self._is_conversation else LOCAL_REACH
         last = min(len(self.whole.units), self.targets[-1] + after)
         return range(max(1, self.targets[0] - before), last + 1)
 
@@ -51,8 +57,8 @@ class Window:
 
     def halves(self) -> tuple["Window", "Window"]:
         middle = len(self.targets) // 2
-        first, second = self.targets[:middle], self.targets[middle:]
-        return Window(self.whole, first, self.scope), Window(self.whole, second, self.scope)
+        half = partial(replace, self, in_conversation=self._is_conversation)
+        return half(targets=self.targets[:middle]), half(targets=self.targets[middle:])
 
     def in_whole(self, output: Output) -> Output:
         """What was found for the targets, in the whole document's numbers."""

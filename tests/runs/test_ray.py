@@ -29,7 +29,7 @@ KEY = "sk-known-only-to-the-workers"
 HEAD = """
 import sys, pathlib
 from ecpe.runs.cluster.joining import join
-print(join(None, pathlib.Path.cwd(), 2).address_info["gcs_address"], flush=True)
+print(join(None, pathlib.Path.cwd()).address_info["gcs_address"], flush=True)
 sys.stdin.read()
 """
 
@@ -266,12 +266,13 @@ def test_the_default_engine_never_imports_ray():
         ("loaded", None, [{"CPU": 16, "GPU": 4}, {"CPU": 8}], (4, 1, 1)),
         ("loaded", 3, [{"CPU": 16, "GPU": 2}], (3, 1, 0.5)),
         ("served", 9, [{"CPU": 64}], (5, 1, 0)),
-        ("served", None, [{}], (1, 1, 0)),
+        ("served", 3, [{"CPU": 2}], (3, 0.66, 0)),
     ],
 )
 def test_workers_fit_the_cluster_and_their_shares_the_limit(model, workers, nodes, expected):
     limit = 5 if model == "served" else None
-    order = Order.model_construct(settings={"workers": workers}, model=model, concurrency=limit)
+    given = {"settings": {"workers": workers}, "model": model, "concurrency": limit}
+    order = Order.model_construct(**given, address=None)
     layout = layout_for(order, nodes)
     assert (layout.workers, layout.cpus, layout.gpus) == expected
     assert sum(share_of(13, layout.workers, seat) for seat in range(layout.workers)) == 13

@@ -40,8 +40,9 @@ class Driver:
 
     def _run(self) -> None:
         order = self._order
-        join(order.address, self._scratch, order.settings.get("workers"))
-        layout = layout_for(order, [node["Resources"] for node in ray.nodes() if node["Alive"]])
+        join(order.address, self._scratch)
+        nodes = ray.nodes()  # type: ignore[no-untyped-call]
+        layout = layout_for(order, [node["Resources"] for node in nodes if node["Alive"]])
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         limits = map(order.settings.get, ("requests_per_minute", "max_calls"))
         # Every call that may be in flight can be waiting there at once.
@@ -119,7 +120,7 @@ def _reports(order: Order, layout: Layout, hub: Any) -> "ray.data.Dataset":
         ray.data.from_items([0])
         .map_batches(batches, batch_size=None, num_cpus=0)
         .map_batches(
-            Worker,  # type: ignore[arg-type]
+            Worker,
             fn_constructor_args=(order.line(), layout.workers, hub),
             batch_size=None,
             compute=pool,
@@ -131,10 +132,16 @@ def _reports(order: Order, layout: Layout, hub: Any) -> "ray.data.Dataset":
 
 def _end_descendants() -> None:
     """A private cluster holds nothing to save. A named one frees the actors of a driver gone."""
-    import psutil  # Ray brings it
+    import psutil  # type: ignore[import-untyped]  # Ray brings it
 
-    descendants = psutil.Process().children(recursive=True)
-    for process in descendants:
+    # Stopped first, or one might start another just after the list was made.
+    stopped: set[Any] = set()
+    while running := set(psutil.Process().children(recursive=True)) - stopped:
+        for process in running:
+            with suppress(psutil.Error):
+                process.suspend()
+        stopped |= running
+    for process in stopped:
         with suppress(psutil.Error):
             process.kill()
 

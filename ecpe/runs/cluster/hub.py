@@ -133,6 +133,6 @@ def ray_failed(error: Exception) -> RunStopped:
     """Ray's own message is often a traceback, whose last line has the reason."""
     *_, reason = [type(error).__name__, *str(error).strip().splitlines()]
     return RunStopped(
-        f"Ray failed: {reason.strip().rstrip('.')}. Check that the cluster is up, and that each "
-        "machine has the same Python, Ray and ecpe."
+        f"Ray failed: {reason.strip().rstrip('.')}. Check that the cluster is up, that this "
+        "machine is in it, and that each has the same Python, Ray and ecpe."
     )

@@ -52,7 +52,7 @@ def check_reachable(address: str) -> None:
         ) from None
 
 
-def join(address: str | None, scratch: Path, workers: int | None) -> Any:
+def join(address: str | None, scratch: Path) -> Any:
     import ray
 
     if address:
@@ -64,7 +64,6 @@ def join(address: str | None, scratch: Path, workers: int | None) -> Any:
     os.environ.update(dict.fromkeys(_HOMES, str(scratch)))
     return ray.init(
         "local",
-        num_cpus=workers if workers and workers > (os.cpu_count() or 1) else None,
         resources={"TPU": 0},  # describing one asks a metadata address too
         include_dashboard=False,
         log_to_driver=False,

@@ -34,10 +34,12 @@ def layout_for(order: Order, nodes: Sequence[Mapping[str, float]]) -> Layout:
         usual = sum(min(count, _MOST_ON_A_MACHINE) for count in cpus)
     workers = order.settings.get("workers") or usual or 1
     workers = min(workers, order.concurrency or workers)
-    each = 1
+    each: float = 1
     if order.model in ("encoder", "loaded") and not gpus:  # Ray gives torch a thread for each CPU
         while sum(count // (each + 1) for count in cpus) >= workers:
             each += 1
+    if not order.address and workers > sum(cpus):  # a named cluster may grow, and ours cannot
+        each = 100 * sum(cpus) // workers / 100
     return Layout(
         workers=workers,
         cpus=each,

@@ -117,10 +117,11 @@ class RaySession(SharedSession):
     def _new_order(self) -> Order:
         settings = self.settings
         model: Any = "encoder" if self._folders else "none"
-        if self._gateways:
-            model = "loaded" if local_path(settings.model) else "served"
+        loaded = [local_path(getattr(settings, role)) for role in self._gateways]
+        if loaded:
+            model = "loaded" if any(loaded) else "served"
         # A loaded model's default is the size of its own batch, and no limit on the others.
-        shared = model == "served" or (model == "loaded" and "concurrency" in self._given)
+        shared = loaded and (not all(loaded) or "concurrency" in self._given)
         if shared and (settings.workers or 0) > self._width:
             self._warn(f"--concurrency {self._width} has calls for only that many --workers.")
         return Order(

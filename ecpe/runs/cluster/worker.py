@@ -80,7 +80,7 @@ class Worker:
                 pass_on(str(message))
 
         warnings.simplefilter("always", EcpeWarning)
-        warnings.showwarning = show  # type: ignore[assignment]
+        warnings.showwarning = show
 
 
 class _UsageByBatch(Usage):
@@ -128,5 +128,9 @@ class _WorkerSession(SharedSession):
     async def _done(self, document: Document) -> Done:
         async with self._at_work:
             result, server_failed = await self.job(document).run()
-        kept_apart = {"candidates": result.candidates, "trace": result.trace}
-        return Done(result=result, server_failed=server_failed, **kept_apart)  # type: ignore[arg-type]
+        return Done(
+            result=result,
+            candidates=result.candidates,
+            trace=result.trace,
+            server_failed=server_failed,
+        )
