@@ -14,6 +14,7 @@ FILE_NAME = "ecpe.json"
 ADAPTER = "adapter_model.safetensors"
 ADAPTER_CONFIG = "adapter_config.json"
 HEADS = "heads.safetensors"
+SPAN_HEAD = "spans.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 PROMPTS = "prompts"
 FIRST_STAGE = "jud"  # inside a retriever's folder, the folder that it was trained from
@@ -33,6 +34,7 @@ class Manifest(BaseModel):
     prompts_hash: str | None = None
     first_stage_hash: str | None = None
     training: dict[str, Any] = {}
+    span_training: dict[str, Any] | None = None  # where an encoder has a span head
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":

@@ -21,13 +21,17 @@ def _recipe(help: str, **limits: Any) -> Any:
 
 def train(
     method: Annotated[
-        Literal["cascade", "gen", "sel", "jud", "retriever"], typer.Argument(help="What to train.")
+        Literal["cascade", "gen", "sel", "jud", "retriever", "spans"],
+        typer.Argument(help="What to train. spans teaches an encoder to find the causes' words."),
     ],
     sources: Annotated[list[str], typer.Argument(help="Corpora and labelled JSONL files.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The model folder to write.")],
     base: Annotated[
         str | None,
-        typer.Option(help="Hub id or folder of a causal language model; for cascade, or a BERT."),
+        typer.Option(
+            help="Hub id or folder of a causal language model; for cascade, or a BERT; for spans, "
+            "a trained encoder's folder."
+        ),
     ] = None,
     jud: Annotated[
         Path | None, typer.Option(help="The folder that a retriever starts from.")
@@ -74,7 +78,7 @@ def train(
         "bf16": bf16,
     }
     trainer, recipe = choose_trainer(method, flags, jud)
-    labelled = method not in ("jud", "retriever")
+    labelled = method not in ("jud", "retriever", "spans")
     data = gather(sources, data_dir, fold, limit, trainer is EncoderTrainer, labelled)
     for source, counts in data.counts.items():
         say(
@@ -87,4 +91,5 @@ def train(
     except KeyboardInterrupt as stop:
         advise(stop, "The same command resumes from the last checkpoint.")
         raise
-    say(f"Kept epoch {manifest.training['chosen_epoch']}. Use it: --model hf:{output}")
+    record = manifest.span_training or manifest.training
+    say(f"Kept epoch {record['chosen_epoch']}. Use it: --model hf:{output}")

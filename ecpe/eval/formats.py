@@ -57,7 +57,14 @@ def parse_reccon(text: str) -> Iterator[Example]:
         faults = ["Cause not in the text: dropped"] * (len(listed) - len(pairs))
         faults += ["Stray label: renamed" for label in labels if label in _RECCON_STRAYS]
         document = Document.of(id, ((turn["speaker"], turn["utterance"]) for turn in turns))
-        yield _example(document, pairs, [_RECCON_STRAYS.get(e, e) for e in labels], faults)
+        example = _example(document, pairs, [_RECCON_STRAYS.get(e, e) for e in labels], faults)
+        quotes = [quote for turn in turns for quote in turn.get("expanded emotion cause span", ())]
+        spans = {
+            (i, j, start, start + len(quote))
+            for (i, j), quote in zip(listed, quotes, strict=False)
+            if j != "b" and (start := document.unit(j).text.find(quote)) >= 0
+        }
+        yield replace(example, spans=frozenset(spans))
 
 
 def parse_convecpe(text: str) -> Iterator[Example]:

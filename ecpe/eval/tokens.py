@@ -26,3 +26,9 @@ def word_range(text: str, span: tuple[int, int] | None) -> range:
     words = enumerate(_WORD.finditer(text))
     touched = [k for k, word in words if max(start, word.start()) < min(end, word.end())]
     return range(touched[0], touched[-1] + 1) if touched else range(0)
+
+
+def word_f1(text: str, found: tuple[int, int] | None, gold: tuple[int, int]) -> float:
+    """How well two spans of one text agree, from 0 to 1."""
+    ours, theirs = set(word_range(text, found)), set(word_range(text, gold))
+    return 2 * len(ours & theirs) / max(1, len(ours) + len(theirs))

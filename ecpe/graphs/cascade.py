@@ -12,6 +12,7 @@ from ecpe.graphs.asking import NO, YES, chance_of_yes
 from ecpe.graphs.cascade_prompts import PromptedScorer
 from ecpe.graphs.context import Context, Input, Output, PlannedCall
 from ecpe.graphs.jud import in_scope
+from ecpe.letters import Span
 from ecpe.schema import NEUTRAL, Document, Key, Pair
 
 if TYPE_CHECKING:
@@ -26,19 +27,20 @@ class Scorer(Protocol):
 
 class EncoderScorer:
     def __init__(self, reading: "Reading") -> None:
-        self._reading = reading
+        self.reading = reading
 
     async def emotions(self, targets: Sequence[int]) -> list[Choice]:
-        return [_likeliest(self._reading.emotions[target - 1]) for target in targets]
+        return [_likeliest(self.reading.emotions[target - 1]) for target in targets]
 
     async def causes(self, keys: Sequence[Key]) -> list[Choice]:
-        return [_likeliest({YES: p, NO: 1 - p}) for p in await self._reading.causes(keys)]
+        return [_likeliest({YES: p, NO: 1 - p}) for p in await self.reading.causes(keys)]
 
 
 class State(Input, Output, total=False):
     scorer: Scorer
     feelings: dict[int, Choice]
     verdicts: dict[Key, Choice]
+    spans: dict[Key, Span]
 
 
 async def emotions(state: State, runtime: Runtime[Context]) -> dict[str, Any]:
@@ -55,10 +57,13 @@ async def emotions(state: State, runtime: Runtime[Context]) -> dict[str, Any]:
 
 async def causes(state: State, runtime: Runtime[Context]) -> dict[str, Any]:
     context, keys = runtime.context, in_scope(state["document"], runtime.context)
-    if not context.encoder:
+    scorer, spans = state["scorer"], {}
+    if isinstance(scorer, EncoderScorer):
+        spans = await scorer.reading.spans(keys)
+    else:
         # Questions cost money, and no pair of a target that is under the threshold could pass.
         keys = [key for key in keys if _emotional(state["feelings"][key[0]]) > context.threshold]
-    return {"verdicts": dict(zip(keys, await state["scorer"].causes(keys), strict=True))}
+    return {"verdicts": dict(zip(keys, await scorer.causes(keys), strict=True)), "spans": spans}
 
 
 async def decide(state: State, runtime: Runtime[Context]) -> Output:
@@ -67,8 +72,13 @@ async def decide(state: State, runtime: Runtime[Context]) -> Output:
         caused = chance_of_yes(verdict)
         score = _emotional(feelings[i]) * (verdict.answer == YES if caused is None else caused)
         measured = caused is not None and feelings[i].probabilities
-        label = _label(feelings[i])
-        pair = Pair(emotion_unit=i, cause_unit=j, emotion=label, score=score if measured else None)
+        pair = Pair(
+            emotion_unit=i,
+            cause_unit=j,
+            emotion=_label(feelings[i]),
+            score=score if measured else None,
+            span=state["spans"].get((i, j)),
+        )
         scored.append(pair)
         if score > runtime.context.threshold:
             pairs.append(pair)

@@ -46,6 +46,7 @@ class Context:
     retriever_threshold: float | None = None  # where the retriever has one of its own
     targets: range | None = None  # in a window of a long document, the units to answer for
     given: Mapping[int, str | None] = field(default_factory=dict)  # a probe's gold emotions
+    quotes: bool = False  # whether gen and sel ask for the causes' words
     without: str | None = None
     temperature: float = 0.0
     presence_penalty: float = 0.0
@@ -70,6 +71,7 @@ class Context:
             "scope": self.scope.value,
             "reach": LOCAL_REACH,
             "labels": self.labels,
+            "quotes": self.quotes,
         }
         return Page(self.prompts, variables)
 

@@ -13,7 +13,7 @@ from ecpe.graphs import decc_steps as steps
 from ecpe.graphs.asking import ask
 from ecpe.graphs.context import Context, Input, Output, PlannedCall, assistant
 from ecpe.graphs.decc_steps import Analysis, Branch, Conclusion, Followed, Located
-from ecpe.graphs.grounding import ground, is_emotion, within_scope
+from ecpe.graphs.grounding import ground, is_emotion, span_of, within_scope
 from ecpe.graphs.replies import Unreadable
 from ecpe.prompts.demos import Demonstration, Emotion
 from ecpe.schema import Document, Pair
@@ -173,7 +173,8 @@ def _conclude(step: str, items: list[Conclusion], state: State, context: Context
         for other in causes[causes.index(cause) + 1 :]:
             _prune(context, step, replace(branch, cause=other), "it has a cause already")
         emotion = branch.emotion or None
-        pairs.append(Pair(emotion_unit=branch.unit, cause_unit=cause, emotion=emotion))
+        span = span_of(about[causes.index(cause)].cause_quote, document, cause)
+        pairs.append(Pair(emotion_unit=branch.unit, cause_unit=cause, emotion=emotion, span=span))
     pairs = within_scope(pairs, document, context, step)
     emotions = {pair.emotion_unit: pair.emotion for pair in pairs if pair.emotion}
     return {"pairs": pairs, "emotions": emotions, "branches": []}

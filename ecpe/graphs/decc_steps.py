@@ -123,6 +123,6 @@ def worked_fields(demo: Demonstration, emotion: Emotion, page: Page) -> dict[str
         "emotion_number": emotion.unit,
         "reasoning": inert(reasoning),
         "has_cause": cause is not None,
-        "cause_quote": inert(demo.unit(cause).text) if cause else None,
+        "cause_quote": demo.quotes(emotion)[cause] if cause else None,
         "cause_number": cause,
     }

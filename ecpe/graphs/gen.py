@@ -5,14 +5,16 @@ from collections.abc import Iterable, Iterator
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 
+from ecpe.backends.lengths import likely_tokens
 from ecpe.backends.protocol import Message
 from ecpe.graphs.asking import ask
 from ecpe.graphs.context import Context, Input, Output, PlannedCall, assistant
 from ecpe.graphs.replies import ListForm
-from ecpe.graphs.selections import Selection, as_output, worked_selections
+from ecpe.graphs.selections import QuotedSelection, Selection, as_output, worked_selections
 from ecpe.schema import Document
 
 SELECTIONS = ListForm("utterances", Selection)
+_QUOTED: ListForm[Selection] = ListForm("utterances", QuotedSelection)
 _TOKENS_A_UNIT = 24
 
 
@@ -23,9 +25,9 @@ class State(Input, Output, total=False):
 async def generate(state: State, runtime: Runtime[Context]) -> dict[str, list[Selection]]:
     document, context = state["document"], runtime.context
     page, prompt = context.page(document), messages(document, context)
-    limit = 64 + 2 * _TOKENS_A_UNIT * len(document.units)
-    schema = SELECTIONS.schema(len(document.units))
-    return {"selections": await ask(context, page, "gen", prompt, SELECTIONS.read, limit, schema)}
+    form, limit = _form(context), 64 + 2 * _reply_tokens(document, context)
+    schema = form.schema(len(document.units))
+    return {"selections": await ask(context, page, "gen", prompt, form.read, limit, schema)}
 
 
 async def prune(state: State, runtime: Runtime[Context]) -> Output:
@@ -39,17 +41,27 @@ graph = builder.compile(name="gen")
 
 
 def plan(document: Document, context: Context) -> Iterator[PlannedCall]:
-    yield PlannedCall(messages(document, context), _TOKENS_A_UNIT * len(document.units))
+    yield PlannedCall(messages(document, context), _reply_tokens(document, context))
 
 
 def messages(document: Document, context: Context) -> list[Message]:
     page = context.page(document)
     chat = [page.system("gen/system")]
     for demo in context.demonstrations:
-        worked = answer(worked_selections(demo, context))
+        worked = answer(worked_selections(demo, context), context)
         chat += [context.page(demo).user("gen/question"), assistant(worked)]
     return [*chat, page.user("gen/question")]
 
 
-def answer(selections: Iterable[Selection]) -> str:
-    return SELECTIONS.write(list(selections), bare=True)
+def answer(selections: Iterable[Selection], context: Context) -> str:
+    return _form(context).write(list(selections), bare=True)
+
+
+def _form(context: Context) -> ListForm[Selection]:
+    return _QUOTED if context.quotes else SELECTIONS
+
+
+def _reply_tokens(document: Document, context: Context) -> int:
+    """Quotes are taken to repeat the whole document once."""
+    quoted = [assistant(unit.text) for unit in document.units if context.quotes]
+    return _TOKENS_A_UNIT * len(document.units) + likely_tokens(quoted)

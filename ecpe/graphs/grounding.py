@@ -1,11 +1,14 @@
-"""Tying what a model says to the document: quotes to units, and pairs to the scope."""
+"""Tying what a model says to the document: quotes to units and words, and pairs to the scope."""
 
+import re
 from collections.abc import Iterable
 
 from rapidfuzz import fuzz
+from rapidfuzz.distance import Indel
 from rapidfuzz.utils import default_process
 
 from ecpe.graphs.context import Context
+from ecpe.letters import Letters, Span, whole_words
 from ecpe.schema import NEUTRAL, Document, Pair, Unit
 
 _NO_EMOTION = (NEUTRAL, "", "no", "none", "null", "n/a", "no emotion", "中性", "无")
@@ -32,6 +35,28 @@ def ground(document: Document, number: int | None, quote: str | None) -> int | N
     if numbered:
         return min(matches, key=lambda n: abs(n - numbered))
     return matches[0] if len(matches) == 1 else None
+
+
+def span_of(quote: str | None, document: Document, n: int) -> Span | None:
+    """Where a quote stands in unit `n`. None for a paraphrase: a span is never guessed."""
+    if not quote or not 1 <= n <= len(document.units):
+        return None
+    unit = document.unit(n)
+    heading = rf"^\W*(?:{n}\. )?(?:{re.escape(unit.speaker or '')}[:：])?"  # as prompts show it
+    wanted, letters = Letters.of(re.sub(heading, "", quote)).bare, Letters.of(unit.text)
+    if not wanted:
+        return None
+    for found in re.finditer(re.escape(wanted), letters.bare):
+        if (span := letters.span(*found.span())) == whole_words(unit.text, span):
+            return span
+    near = fuzz.partial_ratio_alignment(wanted, letters.bare, score_cutoff=_CLOSE_ENOUGH)
+    if near is None or len(wanted.encode()) < _SHORTEST_QUOTE:
+        return None
+    # The alignment is as long as the quote, so it can take in letters of the words beside it.
+    window = letters.bare[near.dest_start : near.dest_end]
+    same = [block for block in Indel.opcodes(wanted, window) if block.tag == "equal"]
+    start, end = near.dest_start + same[0].dest_start, near.dest_start + same[-1].dest_end
+    return whole_words(unit.text, letters.span(start, end))
 
 
 def within_scope(

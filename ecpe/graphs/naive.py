@@ -9,7 +9,7 @@ from ecpe.backends.protocol import Message
 from ecpe.graphs.asking import ask
 from ecpe.graphs.context import Context, Input, Output, PlannedCall, assistant
 from ecpe.graphs.decc_steps import CONCLUSIONS, Conclusion, worked_fields
-from ecpe.graphs.grounding import ground, within_scope
+from ecpe.graphs.grounding import ground, span_of, within_scope
 from ecpe.schema import Document, Pair
 
 
@@ -35,7 +35,8 @@ async def prune(state: State, runtime: Runtime[Context]) -> Output:
                 "naive", "pruned", reason="no such unit", unit=unit, cause=item.cause_number
             )
         else:
-            pairs.append(Pair(emotion_unit=unit, cause_unit=cause, emotion=emotion))
+            span = span_of(item.cause_quote, document, cause)
+            pairs.append(Pair(emotion_unit=unit, cause_unit=cause, emotion=emotion, span=span))
     pairs = within_scope(pairs, document, context, "naive")
     return {"pairs": pairs, "emotions": {p.emotion_unit: p.emotion for p in pairs if p.emotion}}
 

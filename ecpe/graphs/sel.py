@@ -18,7 +18,7 @@ from ecpe.backends.verdicts import without_thoughts
 from ecpe.graphs.asking import ask
 from ecpe.graphs.context import Context, Input, Output, Page, PlannedCall, assistant
 from ecpe.graphs.replies import Unreadable
-from ecpe.graphs.selections import Selection, as_output, shown_selections
+from ecpe.graphs.selections import QuotedSelection, Selection, as_output, shown_selections
 from ecpe.prompts.loader import inert
 from ecpe.schema import Document
 
@@ -27,6 +27,8 @@ _ANSWER = re.compile(
     r"(?:\[([^\[\]]*)\]|(\d+(?:, *\d+)*)\.?\s*$)",
     re.IGNORECASE,
 )
+_QUOTE_LINE = re.compile(r"^[ \t*-]*(\d{1,9})[:.] *(.+)", re.MULTILINE)
+_WHOLLY_QUOTED = re.compile(r'^[ \t*-]*\d+[:.] *["“].*["”][ \t\r]*$', re.MULTILINE)
 
 
 class State(Input, Output, total=False):
@@ -73,27 +75,37 @@ def plan(document: Document, context: Context) -> Iterator[PlannedCall]:
         shown = context.page(demo)
         opening.append(shown.user("sel/question", target=selection.utterance_id))
         opening.append(assistant(answer(shown, demo, selection)))
-    for target in context.candidates(document):
-        repeated = likely_tokens([assistant(document.unit(target).text)])
+    for target, candidates in context.candidates(document).items():
+        # The reply repeats the target, and may quote what is near it.
+        near = [n for n in (target, target - 1, target + 1) if context.quotes and n in candidates]
+        repeated = likely_tokens([assistant(document.unit(n).text) for n in (target, *near)])
         yield PlannedCall([*opening, page.user("sel/question", target=target)], repeated + 10)
 
 
 def answer(page: Page, document: Document, selection: Selection) -> str:
     target, emotion, causes = selection.utterance_id, selection.emotion, selection.cause_ids
     text = inert(document.unit(target).text)
-    return page.text("sel/answer", target=target, text=text, emotion=emotion, causes=causes)
+    words = selection.cause_quotes if isinstance(selection, QuotedSelection) else []
+    return page.text(
+        "sel/answer", target=target, text=text, emotion=emotion, causes=causes, words=words
+    )
 
 
 def read_answer(reply: str, target: int) -> Selection:
     # The last match, because the reply begins with the user's text, which could hold one too.
-    matches = _ANSWER.findall(without_thoughts(reply))
+    # So could a quote after it, and those are blanked.
+    reply = without_thoughts(reply)
+    matches = list(_ANSWER.finditer(_WHOLLY_QUOTED.sub(lambda line: " " * len(line[0]), reply)))
     if not matches:
         raise Unreadable("wrong_form")
-    emotion, bracketed, bare = matches[-1]
+    emotion, bracketed, bare = matches[-1].groups("")
+    quotes = {int(n): words for n, words in _QUOTE_LINE.findall(reply[matches[-1].end(1) :])}
     causes = re.sub(r"[\"'<>]", "", bracketed or bare).replace(" and ", ",")
     try:
-        return Selection.model_validate(
+        selection = Selection.model_validate(
             {"utterance_id": target, "emotion": emotion, "cause_ids": causes}
         )
     except ValidationError:
         raise Unreadable("wrong_form") from None
+    words = [quotes.get(cause, "") for cause in selection.cause_ids]
+    return QuotedSelection(**dict(selection), cause_quotes=words) if any(words) else selection

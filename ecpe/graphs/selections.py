@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from ecpe.graphs.context import Context, Output
-from ecpe.graphs.grounding import is_emotion, within_scope
+from ecpe.graphs.grounding import is_emotion, span_of, within_scope
 from ecpe.graphs.replies import Item, Number
+from ecpe.letters import Span
 from ecpe.prompts.demos import Demonstration
 from ecpe.schema import NEUTRAL, Document, Pair
 
@@ -25,6 +26,26 @@ class Selection(Item):
             return [cause for cause in causes.split(",") if cause.strip()]
         return [] if causes is None else [causes] if isinstance(causes, int) else causes
 
+    def span(self, document: Document, cause: int) -> Span | None:
+        return None
+
+
+class QuotedSelection(Selection):
+    cause_quotes: list[str] = Field(default_factory=list)
+
+    @field_validator("cause_quotes", mode="before")
+    @classmethod
+    def _texts(cls, quotes: object) -> list[str]:
+        """A pair stands without its words, so quotes in another form fail nothing."""
+        listed = quotes if isinstance(quotes, list) else [quotes]
+        return [quote if isinstance(quote, str) else "" for quote in listed]
+
+    def span(self, document: Document, cause: int) -> Span | None:
+        quotes = self.cause_quotes
+        if len(quotes) == len(self.cause_ids):
+            quotes = [quotes[self.cause_ids.index(cause)]]
+        return next(filter(None, (span_of(quote, document, cause) for quote in quotes)), None)
+
 
 def as_output(
     selections: Iterable[Selection], document: Document, context: Context, step: str
@@ -34,7 +55,8 @@ def as_output(
         target, label = selection.utterance_id, selection.emotion.casefold()
         emotions[target] = label = label if is_emotion(label) else NEUTRAL
         pairs += [
-            Pair(emotion_unit=target, cause_unit=j, emotion=label) for j in selection.cause_ids
+            Pair(emotion_unit=target, cause_unit=j, emotion=label, span=selection.span(document, j))
+            for j in selection.cause_ids
         ]
     return {"pairs": within_scope(pairs, document, context, step), "emotions": emotions}
 
@@ -43,13 +65,15 @@ def worked_selections(demo: Demonstration, context: Context) -> Iterator[Selecti
     """The right answer for each unit of a demonstration, in this run's scope and labels."""
     felt = {emotion.unit: emotion for emotion in demo.emotions}
     for target, candidates in context.scope.candidates(demo).items():
-        label, causes = (
-            (felt[target].label, felt[target].causes) if target in felt else (NEUTRAL, [])
-        )
+        emotion = felt.get(target)
+        label, quotes = (emotion.label, demo.quotes(emotion)) if emotion else (NEUTRAL, {})
         if label not in context.labels and _SYNONYMS.get(label) in context.labels:
             label = _SYNONYMS[label]
-        in_scope = sorted(cause for cause in causes if cause in candidates)
-        yield Selection(utterance_id=target, emotion=label, cause_ids=in_scope)
+        in_scope = sorted(cause for cause in quotes if cause in candidates)
+        words = [quotes[cause] for cause in in_scope]
+        yield QuotedSelection(
+            utterance_id=target, emotion=label, cause_ids=in_scope, cause_quotes=words
+        )
 
 
 def shown_selections(context: Context) -> Iterator[tuple[Demonstration, Selection]]:

@@ -71,14 +71,15 @@ class CascadeNetwork(nn.Module):
             states = layer(states)
         return states
 
-    def turns(self, tokens: Tokens, lower_states: list[Tensor] | None = None) -> Tensor:
-        """The mean of each turn's token states."""
-        owners = torch.arange(len(tokens.lengths)).repeat_interleave(tokens.lengths)
-        sums = torch.zeros(len(tokens.lengths), self.base.config.hidden_size)
-        done = 0
-        for k, window in enumerate(tokens.windows):
-            lower = lower_states[k] if lower_states else self.lower(window.ids)
-            states = self.upper(lower)[0, window.keep].float()
-            sums.index_add_(0, owners[done : done + len(states)], states)
-            done += len(states)
-        return sums / tokens.lengths[:, None]
+    def states(self, tokens: Tokens, lower_states: list[Tensor] | None = None) -> list[Tensor]:
+        """Each turn's token states."""
+        kept = [
+            self.upper(lower_states[k] if lower_states else self.lower(window.ids))[0, window.keep]
+            for k, window in enumerate(tokens.windows)
+        ]
+        return list(torch.split(torch.cat(kept).float(), tokens.lengths.tolist()))
+
+
+def means(states: list[Tensor]) -> Tensor:
+    """A row a turn."""
+    return torch.stack([turn.mean(0) for turn in states])

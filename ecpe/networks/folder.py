@@ -12,8 +12,9 @@ from transformers import AutoModel, PreTrainedModel, PreTrainedTokenizerBase
 from ecpe.errors import InputError
 from ecpe.hub import pretrained, tokenizer_of
 from ecpe.kernels import use_onednn
-from ecpe.manifest import ADAPTER, ADAPTER_CONFIG, HEADS, Manifest
+from ecpe.manifest import ADAPTER, ADAPTER_CONFIG, HEADS, SPAN_HEAD, Manifest
 from ecpe.networks.encoder import CascadeNetwork
+from ecpe.networks.spans import SpanHead
 
 _PEFT_PREFIX = "base_model.model."
 BERT_LIKE = ("bert", "roberta", "xlm-roberta", "camembert")
@@ -57,6 +58,17 @@ def load_network(folder: Path, manifest: Manifest) -> CascadeNetwork:
         ) from error
     use_onednn(base)
     return network.eval()
+
+
+def load_span_head(folder: Path, network: CascadeNetwork) -> SpanHead:
+    head = SpanHead(network.base.config.hidden_size)
+    try:
+        head.load_state_dict(load_file(folder / SPAN_HEAD))
+    except (OSError, RuntimeError, SafetensorError) as error:
+        raise InputError(
+            f"{folder / SPAN_HEAD} is missing or damaged. Restore it, or run `ecpe train spans`."
+        ) from error
+    return head.eval()
 
 
 @torch.no_grad()

@@ -1,6 +1,7 @@
 """A trained network at work: it reads a document once, then scores any of its pairs."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -10,10 +11,13 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
+from ecpe.letters import Span, whole_words
 from ecpe.manifest import Manifest
-from ecpe.networks.encoder import Heads
-from ecpe.networks.folder import load_network
-from ecpe.schema import Document
+from ecpe.networks.encoder import Heads, means
+from ecpe.networks.folder import load_network, load_span_head
+from ecpe.networks.spans import SpanHead, likeliest
+from ecpe.networks.tokens import Tokens
+from ecpe.schema import Document, Key
 
 T = TypeVar("T")
 
@@ -24,31 +28,54 @@ _worker = ThreadPoolExecutor(1, "ecpe-encoder")
 @dataclass(frozen=True)
 class Reading:
     emotions: list[dict[str, float]]  # for each unit, a distribution over the labels
-    heads: Heads
+    document: Document
+    tokens: Tokens
+    states: list[Tensor]
     turns: Tensor
-    speakers: Tensor
+    heads: Heads
+    span_head: SpanHead | None
 
-    async def causes(self, keys: Sequence[tuple[int, int]]) -> list[float]:
+    async def causes(self, keys: Sequence[Key]) -> list[float]:
         """For each (target, candidate), P(cause | the target is emotional)."""
         rows = torch.tensor(keys) - 1
-        logits = await _infer(lambda: self.heads.causes(self.turns, self.speakers, rows))
+        logits = await _infer(lambda: self.heads.causes(self.turns, self.tokens.speakers, rows))
         return logits.sigmoid().tolist()
+
+    async def spans(self, keys: Sequence[Key]) -> dict[Key, Span]:
+        """The words of each cause that has any, if the model has a span head."""
+        return await _infer(lambda: self._spans(keys))
+
+    def _spans(self, keys: Sequence[Key]) -> dict[Key, Span]:
+        targets_of: dict[int, list[int]] = defaultdict(list)
+        for i, j in keys:
+            targets_of[j].append(i)
+        spans = {}
+        for j, targets in targets_of.items():
+            offsets, text = self.tokens.offsets[j - 1], self.document.unit(j).text
+            if self.span_head and offsets.any():
+                pairs = torch.tensor([(0, i - j) for i in targets])
+                turns = self.turns[torch.tensor(targets) - 1]
+                rows = self.span_head([self.states[j - 1]], [offsets], pairs, turns)
+                for i, edges in zip(targets, rows, strict=True):
+                    spans[i, j] = whole_words(text, likeliest(edges, offsets))
+        return spans
 
 
 class Encoder:
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self._labels = manifest.labels
         self._network = load_network(folder, manifest)
+        self._span_head = load_span_head(folder, self._network) if manifest.span_training else None
 
     async def read(self, document: Document) -> Reading:
         return await _infer(lambda: self._read(document))
 
     def _read(self, document: Document) -> Reading:
         tokens, heads = self._network.tokenize(document), self._network.heads
-        turns = self._network.turns(tokens)
+        turns = means(states := self._network.states(tokens))
         rows = heads.emotions(turns).softmax(1).tolist()
         emotions = [dict(zip(self._labels, row, strict=True)) for row in rows]
-        return Reading(emotions, heads, turns, tokens.speakers)
+        return Reading(emotions, document, tokens, states, turns, heads, self._span_head)
 
 
 async def _infer(work: Callable[[], T]) -> T:

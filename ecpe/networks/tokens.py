@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from bisect import bisect_left
 from dataclasses import dataclass
 from string import ascii_uppercase
 
@@ -9,7 +10,8 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
-from ecpe.schema import Document
+from ecpe.letters import Letters, Span
+from ecpe.schema import Document, Unit
 
 _STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _SPLIT_CONTRACTION = re.compile(r"(?<=\w) ?' ?(?=(?:s|t|m|d|re|ve|ll)\b)")
@@ -27,6 +29,7 @@ class Tokens:
     windows: list[Window]
     lengths: Tensor  # tokens in each unit
     speakers: Tensor  # each unit's speaker, numbered by first appearance
+    offsets: list[Tensor]  # for each unit, where its tokens' letters stand in its text, or 0, 0
 
 
 def tokenize(document: Document, tokenizer: PreTrainedTokenizerBase, window: int) -> Tokens:
@@ -37,14 +40,28 @@ def tokenize(document: Document, tokenizer: PreTrainedTokenizerBase, window: int
         f"{ascii_uppercase[speaker % len(ascii_uppercase)]}: {_as_typed(unit.text)}"
         for speaker, unit in zip(speakers, document.units, strict=True)
     ]
-    encoded = tokenizer(lines, add_special_tokens=False, split_special_tokens=True, verbose=False)
+    encoded = tokenizer(
+        lines,
+        add_special_tokens=False,
+        split_special_tokens=True,
+        return_offsets_mapping=True,
+        verbose=False,
+    )
     turns = [[*ids, tokenizer.sep_token_id] for ids in encoded["input_ids"]]
     stream = [token for turn in turns for token in turn]
     return Tokens(
         windows=_windows(stream, tokenizer.cls_token_id, window - 1),
         lengths=torch.tensor([len(turn) for turn in turns]),
         speakers=torch.tensor(speakers),
+        offsets=list(map(_offsets, document.units, lines, encoded["offset_mapping"])),
     )
+
+
+def _offsets(unit: Unit, line: str, in_line: list[Span]) -> Tensor:
+    """The line has the same letters as the unit's text, after the speaker's one."""
+    letters, places = Letters.of(unit.text), Letters.of(line).places[1:]
+    ranges = ((bisect_left(places, start), bisect_left(places, end)) for start, end in in_line)
+    return torch.tensor([*(letters.span(a, b) if a < b else (0, 0) for a, b in ranges), (0, 0)])
 
 
 def _as_typed(text: str) -> str:

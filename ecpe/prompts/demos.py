@@ -9,7 +9,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from ecpe.errors import InputError, first_problem
-from ecpe.prompts.loader import Language
+from ecpe.prompts.loader import Language, inert
 from ecpe.schema import Document
 
 _SHIPPED = Path(__file__).parent / "demonstrations"
@@ -25,6 +25,7 @@ class Emotion(BaseModel):
     keyword: str
     reasoning: str
     causes: list[int]
+    quotes: list[str] = []  # the words of each cause, where they are not its whole unit
 
 
 class Demonstration(Document):
@@ -37,6 +38,11 @@ class Demonstration(Document):
                 if not 1 <= n <= len(self.units):
                     raise ValueError(f"there is no unit {n}; use 1 to {len(self.units)}")
         return self
+
+    def quotes(self, emotion: Emotion) -> dict[int, str]:
+        """The words of each of its causes."""
+        given = dict(zip(emotion.causes, emotion.quotes, strict=False))
+        return {n: inert(given.get(n) or self.unit(n).text) for n in emotion.causes}
 
 
 class DemoFile(BaseModel):

@@ -16,6 +16,7 @@ _DOCUMENT = {
     "scope": Scope.LOCAL.value,
     "reach": LOCAL_REACH,
     "labels": _LABELS,
+    "quotes": True,
 }
 _BRANCHES = [{"emotion": "anger", "unit": 6}, {"emotion": "fear", "unit": 8}]
 _STEP = {"branches": _BRANCHES, "names_cause": False}
@@ -28,7 +29,7 @@ _OWN: dict[str, dict[str, Any]] = {
     "decc/explain": _CAUSED,
     "decc/plain_reasoning": _CAUSED,
     "sel/question": {"target": 6},
-    "sel/answer": {**_CAUSED, "text": "Again?", "emotion": "anger"},
+    "sel/answer": {**_CAUSED, "text": "Again?", "emotion": "anger", "words": ["lost"]},
     "cascade/emotion": {"target": 6},
     **dict.fromkeys(("jud/question", "jud/lead", "cascade/cause", "cascade/cause_lead"), _PAIR),
     **{f"probe/{name}": _PROBE for name in ("given", "target", "candidates", "pair")},

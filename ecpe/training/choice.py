@@ -14,10 +14,12 @@ from ecpe.runs.trained import Trained
 from ecpe.training.encoder import EncoderTrainer
 from ecpe.training.language import LanguageTrainer
 from ecpe.training.loop import Trainer
-from ecpe.training.recipe import ENCODER, LANGUAGE_MODEL, Recipe
+from ecpe.training.recipe import ENCODER, LANGUAGE_MODEL, SPANS, Recipe
 from ecpe.training.retriever import RetrieverTrainer
+from ecpe.training.spans import SpanTrainer
 
 _FROM_JUD = ("base", "rank", "layers", "scope", "prompts")
+_FOR_SPANS = ("base", "epochs", "batch_size", "learning_rate", "seed")
 
 
 def choose_trainer(
@@ -30,6 +32,8 @@ def choose_trainer(
         return partial(RetrieverTrainer, jud=jud), _retriever_recipe(given, jud)
     if jud or "mix" in given:
         raise InputError("--jud and --mix are for `ecpe train retriever`.")
+    if method == "spans":
+        return SpanTrainer, _span_recipe(given)
     base = given.setdefault("base", ENCODER.base if method == "cascade" else None)
     if base is None:
         raise InputError(
@@ -56,6 +60,15 @@ def check_output(folder: Path) -> None:
     for name in ("README.md", "config.json", ADAPTER_CONFIG, PROMPTS):
         if (folder / name).exists():
             raise InputError(f"Training would overwrite {folder / name}. Choose another -o folder.")
+
+
+def _span_recipe(given: dict[str, Any]) -> Recipe:
+    for name in (name for name in given if name not in _FOR_SPANS and given[name]):
+        raise InputError(f"A span head leaves its encoder as it is. Leave out --{name}.")
+    recipe = replace(SPANS, **given)
+    if Trained.open(Path(recipe.base)).manifest.scorer != "encoder":
+        raise InputError(f"{recipe.base} is a language model. Name a trained encoder's folder.")
+    return recipe
 
 
 def _retriever_recipe(given: dict[str, Any], jud: Path) -> Recipe:

@@ -47,11 +47,14 @@ def most_typical(examples: Sequence[Example], count: int, embedder: str) -> list
 def as_demonstration(example: Example) -> Demonstration:
     """With its gold labels, and no rationale yet."""
     emotions = []
+    words = {(i, j): example.document.unit(j).text[a:b] for i, j, a, b in sorted(example.spans)}
     for n, label in enumerate(example.emotions, 1):
         if label != NEUTRAL:
             causes = sorted((j for i, j in example.pairs if i == n), key=lambda j: abs(n - j))
             name = label or "emotion"
-            emotions.append(Emotion(unit=n, label=name, keyword=name, reasoning="", causes=causes))
+            emotion = Emotion(unit=n, label=name, keyword=name, reasoning="", causes=causes)
+            emotion.quotes = [words.get((n, j), "") for j in causes if words]
+            emotions.append(emotion)
     return Demonstration(id=example.document.id, units=example.document.units, emotions=emotions)
 
 

@@ -9,7 +9,7 @@ from peft import LoraConfig, inject_adapter_in_model
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from ecpe.networks.encoder import CascadeNetwork
+from ecpe.networks.encoder import CascadeNetwork, means
 from ecpe.networks.folder import load_base, save_weights
 from ecpe.networks.tokens import Tokens
 from ecpe.schema import NEUTRAL, Example
@@ -82,7 +82,7 @@ class EncoderTrainer(Trainer[_Encoded]):
 
     def _turns(self, encoded: _Encoded) -> Tensor:
         with torch.autocast("cpu", torch.bfloat16, enabled=self.recipe.bf16):
-            return self.network.turns(encoded.tokens, encoded.lower_states)
+            return means(self.network.states(encoded.tokens, encoded.lower_states))
 
     @torch.no_grad()
     def _encode(self, example: Example) -> _Encoded:

@@ -86,7 +86,7 @@ class Trainer(ABC, Generic[T]):
             checkpoint.save(state, self._optimizer, self.notes)
             self._end_epoch(epoch)
             checkpoint.save(state, self._optimizer, self.notes)
-        manifest = self._describe()
+        manifest = self.describe()
         checkpoint.path.unlink()
         return manifest
 
@@ -125,7 +125,7 @@ class Trainer(ABC, Generic[T]):
             self.notes["history"].append({"epoch": epoch, "threshold": threshold, "dev_f1": f1})
             if self._best()["epoch"] == epoch:
                 self.save()
-        self._describe()
+        self.describe()
         at = "" if threshold is None else f" at threshold {threshold:.2f}"
         self.watcher.say(f"Epoch {epoch}: dev F1 {f1:.2f}{at}.")
 
@@ -147,7 +147,16 @@ class Trainer(ABC, Generic[T]):
         identity = asdict(self.recipe), self.description(), examples
         return hashlib.sha256(repr(identity).encode()).hexdigest()
 
-    def _describe(self) -> Manifest:
+    def record(self) -> dict[str, Any]:
+        return {
+            "recipe": self.recipe.described(),
+            "data": self.data.counts,
+            "epochs": self.notes["history"],
+            "chosen_epoch": self._best()["epoch"],
+        }
+
+    def describe(self) -> Manifest:
+        """Write the manifest and the card."""
         documents = [example.document for example in self.data.train]
         manifest = Manifest(
             base_model=self.recipe.base,
@@ -156,12 +165,7 @@ class Trainer(ABC, Generic[T]):
             threshold=self._best()["threshold"],
             scripts=sorted(scripts_of(unit for document in documents for unit in document.units)),
             reads_prose=not all(document.is_conversation for document in documents),
-            training={
-                "recipe": self.recipe.described(),
-                "data": self.data.counts,
-                "epochs": self.notes["history"],
-                "chosen_epoch": self._best()["epoch"],
-            },
+            training=self.record(),
             **self.description(),
         )
         manifest.write(self.folder)

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from ecpe.manifest import EMBEDDED
 from ecpe.schema import Scope
 
 
@@ -28,6 +29,7 @@ class Recipe:
 
 
 ENCODER = Recipe("cascade", "FacebookAI/roberta-base", 32, 4, 3e-4, layers=8)
+SPANS = Recipe("spans", str(EMBEDDED), 0, 8, 2e-3)
 
 # The Gen/Sel/Jud paper's settings. Alpha is always twice the rank. Its step takes eight prompts,
 # and only `gen` has fewer than that in one document.

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
 import ecpe
+from ecpe.letters import Letters
 from ecpe.manifest import EMBEDDED, Manifest
 from ecpe.networks.tokens import tokenize
 from tests.conftest import ROOT
@@ -73,6 +74,16 @@ def test_overlapping_windows_keep_every_token_exactly_once(tokenizer, lengths, s
     assert [id for w in windows for id in w.ids[0, w.keep].tolist()] == whole.ids[0, 1:].tolist()
     assert all(window.ids.shape[1] <= size for window in windows)
     assert all(window.keep.start > (size - 1) // 4 for window in windows[1:])
+
+
+@given(st.text(min_size=1), st.sampled_from([" ", " ' ", "  \n", "’"]))
+def test_tokens_are_traced_to_every_letter_of_the_text_as_it_was_given(tokenizer, word, gap):
+    text = gap.join([word, "s", "ﬁne cafe\u0301", word, "!"])
+    tokens = tokenize(ecpe.Document.of("1", [("Ana", text)]), tokenizer, 512)
+    [offsets] = (own.tolist() for own in tokens.offsets)
+    assert len(offsets) == tokens.lengths[0]
+    covered = {place for start, end in offsets for place in range(start, end)}
+    assert set(Letters.of(text).places) <= covered <= set(range(len(text)))
 
 
 def test_a_special_token_in_a_turn_stays_text(tokenizer):
