@@ -18,6 +18,7 @@ _ENCODINGS = ["utf_16", "cp1252", "gb18030", "big5"]
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1a]")
 _SAMPLE_BYTES = 2**18
 _SAMPLE_LINES = 200
+HEAD_CHARACTERS = 2**16
 
 
 class _Borrowed(io.TextIOWrapper):
@@ -41,7 +42,7 @@ def as_unicode(file: BinaryIO) -> TextIO:
 
 def as_text(file: BinaryIO, name: str, expected: str) -> TextIO:
     """`expected` says, in an error, what kind of file was wanted."""
-    encoding = _encoding(file, name)
+    encoding = _encoding(file)
     start = head_of(file).decode(encoding or "ascii", errors="replace")[:4096]
     if encoding is None or len(_CONTROL.findall(start)) > 2 + len(start) // 50:
         raise InputError(f"{name} is not a text file, or not UTF-8. {expected}.")
@@ -51,13 +52,12 @@ def as_text(file: BinaryIO, name: str, expected: str) -> TextIO:
     return _Borrowed(file, encoding, errors="surrogateescape")
 
 
-def _encoding(file: BinaryIO, name: str) -> str | None:
+def _encoding(file: BinaryIO) -> str | None:
     sample = head_of(file)
     if (marked := json.detect_encoding(sample)) != "utf-8":
         return marked
-    if len(sample) == _SAMPLE_BYTES:  # the first accent of a large export may be a long way down
-        telling = (line for line in lines(_Borrowed(file, "latin-1"), name) if not line.isascii())
-        sample = "".join(islice(telling, _SAMPLE_LINES)).encode("latin-1")
+    if len(sample) == _SAMPLE_BYTES:
+        sample = _first_accents(file)
     # Asked about UTF-8 that has invisible marks, as WhatsApp's does, the library may say GB18030.
     if sample.decode(errors="ignore").encode() == sample:
         return "utf-8"
@@ -65,19 +65,34 @@ def _encoding(file: BinaryIO, name: str) -> str | None:
     return found.encoding if found else None
 
 
-def lines(text: TextIO, name: str) -> Iterator[str]:
+def _first_accents(file: BinaryIO) -> bytes:
+    """Whole lines that are not ASCII. In a large export they may be a long way down."""
+    while (block := file.read(_SAMPLE_BYTES)) and block.isascii():
+        pass
+    found = (block + file.read(8 * _SAMPLE_BYTES)).splitlines(keepends=True)
+    whole_lines = found[:-1] if file.read(1) and len(found) > 1 else found
+    return b"".join(islice((line for line in whole_lines if not line.isascii()), _SAMPLE_LINES))
+
+
+def lines(text: TextIO, name: str, longest: int = MAX_BYTES) -> Iterator[str]:
     """From the start of `text`."""
     text.seek(0)
     number = 1
     try:
-        while line := text.readline(MAX_BYTES):
-            if len(line) == MAX_BYTES:
-                raise InputError(f"{name}, line {number}: {TOO_LARGE}")
+        while line := text.readline(longest):
+            if len(line) == longest:
+                limit = f"over the limit of {longest >> 20} MB a line"
+                raise InputError(f"{name}, line {number}: {limit}. Split it.")
             line.encode()
             yield line.lstrip("\ufeff")  # joined files keep their byte-order marks
             number += 1
     except UnicodeError as error:
         raise InputError(f"{name}, line {number}: not UTF-8 text. Save it as UTF-8.") from error
+
+
+def start_of(text: TextIO) -> str:
+    text.seek(0)
+    return text.read(HEAD_CHARACTERS)
 
 
 def whole(text: TextIO, name: str) -> str:

@@ -1,20 +1,23 @@
 """CSV and TSV, whatever they are separated by."""
 
 import csv
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from typing import TextIO
 
-from ecpe.readers.decoding import lines
+from ecpe.errors import InputError
+from ecpe.readers.decoding import lines, start_of
 from ecpe.readers.layout import Layout
 from ecpe.readers.reading import Reading
 from ecpe.readers.table import TOP_ROWS, Header, Row, filled, header_of, read_table
 from ecpe.schema import Document
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-_HEAD_CHARACTERS = 2**17 - 1  # within the csv module's own limit on a cell
-_LONGEST_LINE = 2**22
+_LONGEST_ROW = 2**20
+
+
+class _UnmatchedQuote(InputError):
+    pass
 
 
 def is_table(head: str, layout: Layout) -> bool:
@@ -28,25 +31,24 @@ def is_table(head: str, layout: Layout) -> bool:
 
 
 def read_delimited(text: TextIO, reading: Reading) -> Iterator[Document]:
-    head = next(lines(text, reading.name), "") and _head(text)
-    separator, header, _ = _best_split(head, reading.layout)
-    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_LINE))
-    # Many programs write tabs with no quoting, so that a text may open with a quotation mark.
-    quoted = separator != "\t" or _quotes_match(text, reading)
+    separator, (columns, _), _ = _best_split(start_of(text), reading.layout)
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_ROW))
     reading.note(f"a table separated by {_SEPARATORS[separator]}")
-    width = len(header.columns.names) if header.columns.texts else None
-    rows = _rows(_lines(text, reading), separator, quoted, width, reading)
-    return read_table(filled(rows), reading)
-
-
-def _head(text: TextIO) -> str:
-    text.seek(0)
-    return text.read(_HEAD_CHARACTERS)
+    width = len(columns.names) if columns.texts else None
+    try:
+        yield from read_table(filled(_rows(text, separator, '"', width, reading)), reading)
+    except _UnmatchedQuote:  # before any document, since those follow the last row
+        if separator != "\t":
+            raise
+        # Many programs write tabs with no quoting, so that a text may open with a quotation mark.
+        reading.left_out.clear()
+        reading.note("quotation marks as text")
+        yield from read_table(filled(_rows(text, separator, None, width, reading)), reading)
 
 
 def _best_split(head: str, layout: Layout) -> tuple[str, Header, list[Row]]:
     def split(separator: str) -> tuple[str, Header, list[Row]]:
-        top_lines = head[:_HEAD_CHARACTERS].replace("\r", "\n").split("\n")
+        top_lines = head.replace("\r", "\n").split("\n")
         reader = csv.reader(top_lines, delimiter=separator, skipinitialspace=True)
         top = list(islice(filled(("", cells) for cells in reader), TOP_ROWS)) or [Row("", [""])]
         return separator, header_of(top, layout), top
@@ -59,30 +61,12 @@ def _best_split(head: str, layout: Layout) -> tuple[str, Header, list[Row]]:
     return max(map(split, _SEPARATORS), key=fit)
 
 
-def _lines(text: TextIO, reading: Reading) -> Iterator[str]:
-    for number, line in enumerate(lines(text, reading.name), 1):
-        if len(line) > _LONGEST_LINE:
-            raise reading.error(_too_long(), f"line {number}")
-        yield line.rstrip("\r\n").rstrip(" ") + "\n"
-
-
-def _quotes_match(text: TextIO, reading: Reading) -> bool:
-    try:
-        deque(csv.reader(_lines(text, reading), "excel-tab", skipinitialspace=True, strict=True), 0)
-    except csv.Error:
-        return False
-    return True
-
-
 def _rows(
-    source: Iterable[str], separator: str, quoted: bool, width: int | None, reading: Reading
+    text: TextIO, separator: str, quote: str | None, width: int | None, reading: Reading
 ) -> Iterator[tuple[str, list[str]]]:
+    trimmed = (line.rstrip(" \n") + "\n" for line in lines(text, reading.name, _LONGEST_ROW))
     reader = csv.reader(
-        source,
-        delimiter=separator,
-        quotechar='"' if quoted else None,
-        skipinitialspace=True,
-        strict=True,
+        trimmed, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True
     )
     place, past_title = "line 1", False
     try:
@@ -97,9 +81,7 @@ def _rows(
             yield place, cells
             place = f"line {reader.line_num + 1}"
     except csv.Error as error:
-        unmatched = 'a quotation mark is unmatched. Close it, and double one inside a text: "".'
-        raise reading.error(_too_long() if "limit" in str(error) else unmatched, place) from error
-
-
-def _too_long() -> str:
-    return f"over the limit of {_LONGEST_LINE:,} characters a row. Is a quotation mark unmatched?"
+        raise _UnmatchedQuote(
+            f"{reading.name}, {place}: a quotation mark is unmatched. "
+            'Close it, and double one that is inside a text: "".'
+        ) from error

@@ -9,7 +9,15 @@ from pathlib import Path
 from typing import BinaryIO, TextIO
 
 from ecpe.errors import InputError
-from ecpe.readers.decoding import as_text, as_unicode, head_of, lines, whole
+from ecpe.readers.decoding import (
+    HEAD_CHARACTERS,
+    as_text,
+    as_unicode,
+    head_of,
+    lines,
+    start_of,
+    whole,
+)
 from ecpe.readers.delimited import is_table, read_delimited
 from ecpe.readers.json_shapes import read_json
 from ecpe.readers.layout import Kind
@@ -49,11 +57,11 @@ def read_file(file: BinaryIO, suffix: str, reading: Reading) -> Iterator[Documen
     if is_workbook:
         return read_workbook(file, reading)
     text = as_unicode(file) if kind == "json" else as_text(file, reading.name, FORMATS)
-    return _read(text, kind or _kind_by_content(_start(text), reading), reading)
+    return _read(text, kind or _kind_by_content(start_of(text), reading), reading)
 
 
 def read_string(text: str, reading: Reading) -> Iterator[Document]:
-    kind = reading.layout.kind or _kind_by_content(text[: 2**16], reading)
+    kind = reading.layout.kind or _kind_by_content(text[:HEAD_CHARACTERS], reading)
     if kind in ("table", "json"):
         return _read(io.StringIO(text, newline=None), kind, reading)
     return iter([read_plain(text, kind, reading)])  # as it is, for offsets to hold
@@ -61,7 +69,7 @@ def read_string(text: str, reading: Reading) -> Iterator[Document]:
 
 def kind_of(file: BinaryIO, suffix: str, reading: Reading) -> Kind | None:
     """As far as it can be told before the encoding is known."""
-    head = head_of(file)[: 2**16]
+    head = head_of(file)[:HEAD_CHARACTERS]
     rough = head.decode(json.detect_encoding(head), errors="replace")
     return reading.layout.kind or KIND_OF.get(suffix.lower()) or _kind_by_content(rough, reading)
 
@@ -105,8 +113,3 @@ def _read(text: TextIO, kind: Kind | None, reading: Reading) -> Iterator[Documen
 
 def _kind_by_content(head: str, reading: Reading) -> Kind | None:
     return "json" if _JSON.match(head) else "table" if is_table(head, reading.layout) else None
-
-
-def _start(text: TextIO) -> str:
-    text.seek(0)
-    return text.read(2**16)

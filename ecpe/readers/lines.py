@@ -22,8 +22,7 @@ STAMP = rf"(?:[\[(](?:{_PERIOD}|[\d\s,./T-]{{0,14}}{TIME})[\])]|{_PERIOD})"
 FINISHED = re.compile(r"[.!?…。！？][\"'”’」』)\]]*$")
 
 _NO_PART_OF_TEXT = re.compile(r"\x1b\[[\d;]*m|\0")  # from a terminal, a log or a fixed-width export
-_LINE_END = re.compile(r"\r\n?")
-_FROM_FIRST_MARK = re.compile(r"\S.*")
+_FROM_FIRST_MARK = re.compile(r"\S[^\r\n]*")
 _MOST_LINES = 10 * MAX_UNITS
 
 
@@ -39,16 +38,18 @@ class Line(NamedTuple):
 
 def lines_of(text: str, reading: Reading) -> list[Line]:
     """The lines that hold something."""
-    text = _LINE_END.sub("\n", _NO_PART_OF_TEXT.sub("", text))
     found: list[tuple[int, str, str]] = []
     number, end = 1, 0
     for count, match in enumerate(_FROM_FIRST_MARK.finditer(text)):
         if count > _MOST_LINES:
             raise reading.error(TOO_MANY)
-        number += text.count("\n", end, match.start())
-        indent, end = text[end : match.start()].rpartition("\n")[2], match.end()
-        if content := match[0].lstrip(INVISIBLE).strip():
-            found.append((number, content, indent))
+        gap, end = text[end : match.start()].replace("\r\n", "\n").replace("\r", "\n"), match.end()
+        number += gap.count("\n")
+        content = match[0]
+        if "\x1b" in content or "\0" in content:
+            content = _NO_PART_OF_TEXT.sub("", content)
+        if content := content.lstrip(INVISIBLE).strip():
+            found.append((number, content, gap.rpartition("\n")[2]))
     if len(found) > 2 and found[0][1].startswith("```") and found[-1][1] == "```":
         found = found[1:-1]  # copied with its Markdown fence
     margin = min((indent for *_, indent in found), key=len, default="")

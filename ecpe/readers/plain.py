@@ -74,15 +74,19 @@ def _is_talk(transcript: Transcript, turns: list[Opening]) -> bool:
     if not turns:
         return False
     lines, title = transcript.lines, transcript.title
-    above = sum(len(line.text) for line in title)
-    if above > _SHORT_TITLE_CHARACTERS and 2 * above > sum(len(line.text) for line in lines):
-        return False
+    uses = Counter(turn.speaker for turn in turns)
+    if sum(len(line.text) for line in title) > _SHORT_TITLE_CHARACTERS:
+        # Under a preamble, it takes nothing but turns, or people who keep answering each other.
+        if len(turns) == len(lines) - len(title) > len(title) + 1:
+            return True
+        regulars = [n for name, n in uses.items() if n > 1 and not name[0].islower()]
+        return len(regulars) > 1 and sum(regulars) >= max(0.7 * len(turns), len(lines) / 15)
     if len(turns) == 1:
         # A headline such as `Lisbon: a love story` has paragraphs under it; a story, one above.
         spaced = lines[-1].number - lines[turns[0].start].number >= len(lines) - turns[0].start
         story = any(FINISHED.search(line.text[-8:]) for line in title)
         alone = len(transcript.openings) == 1 or turns[0] == transcript.openings[0]
         return alone and not (spaced or story or len(title) > _SHORT_TITLE_LINES)
-    speaks_again = len({turn.speaker for turn in turns}) < len(turns)
+    speaks_again = len(uses) < len(turns)
     dense = 4 * len(turns) >= len(lines) - len(title)
     return dense or speaks_again or (not title and turns[0].start == 0)

@@ -1,6 +1,7 @@
 """English and Chinese prose, cut into clauses at punctuation as the corpora are."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import chain, pairwise
 
@@ -13,7 +14,7 @@ Span = tuple[int, int]
 
 _HAN = "\u3400-\u9fff\uf900-\ufaff"
 _CLOSERS = r"\"'”’»」』）)\]】》"
-_LINE = re.compile(r"\S[^\r\n]*")
+_LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
 _WIDE = re.compile(f"[{_HAN}]")
 _CHINESE_STOP = re.compile(
     rf"(?:[，；。！？]|：(?!\d)|……|(?<=[{_HAN}])[,;!?.](?![A-Za-z]))[，；。！？!?….]*[”’」』）】》]*"
@@ -33,33 +34,48 @@ def read_prose(text: str, reading: Reading, id: str | None = None) -> Document:
 
 
 def _clauses(text: str, reading: Reading) -> Iterator[Span]:
-    for paragraph in _paragraphs(text):
-        spans = (
-            clause
-            for stretch in _cut(paragraph, _ends(_CHINESE_STOP, text, paragraph))
-            for sentence in _cut(stretch, _sentence_ends(text, stretch))
-            for clause in _cut(sentence, _pauses(text, sentence))
-        )
-        start = paragraph[0]
-        for _, end in spans:
-            if end - start > MAX_UNIT_CHARACTERS:
-                raise reading.error(TOO_LONG, f"character {start + 1:,}")
-            if _WORD.search(text, start, end) or end == paragraph[1]:
-                if clause := text[start:end].strip():
-                    yield (first := text.index(clause, start)), first + len(clause)
-                start = end
+    """A stretch at a time: sentencex slows down on a long text, and a refusal has to be quick."""
+    for start, last in _paragraphs(text):
+        while start < last:
+            end = min(last, start + 2 * MAX_UNIT_CHARACTERS)
+            cuts = [start, *_cuts(text, (start, end)), *([last] if end == last else [])]
+            if len(cuts) == 1 or any(b - a > MAX_UNIT_CHARACTERS for a, b in pairwise(cuts)):
+                raise reading.error(TOO_LONG, f"after character {start:,}")
+            for a, b in pairwise(cuts):
+                yield b - len(text[a:b].lstrip()), a + len(text[a:b].rstrip())
+            start = cuts[-1]
+
+
+def _cuts(text: str, span: Span) -> Iterator[int]:
+    """A lone word, such as `Sadly,` or one of a list, stays with the rest of its sentence."""
+    words = [word.start() for word in _WORD.finditer(text, *span)]
+
+    def count(start: int, end: int) -> int:
+        return bisect_left(words, end) - bisect_left(words, start)
+
+    start = span[0]
+    for stretch in _cut(span, _ends(_CHINESE_STOP, text, span)):
+        for sentence in _cut(stretch, _sentence_ends(text, stretch)):
+            end = sentence[1]
+            for pause in _ends(_PAUSE, text, sentence):
+                if count(start, pause) > 1 and count(pause, end) > 1:
+                    yield (start := pause)
+            if count(start, end) and count(end, span[1]):
+                yield (start := end)
 
 
 def _paragraphs(text: str) -> Iterator[Span]:
     """A line break ends one, unless the text was wrapped there."""
-    start, before = 0, None
-    for line in _LINE.finditer(text):
-        if before and not _wraps(before[0], text[before.end() : line.start()], line[0]):
-            yield start, before.end()
+    lines = _LINE.finditer(text)
+    if not (above := next(lines, None)):
+        return
+    start = above.start()
+    for line in lines:
+        if not _wraps(above[0], text[above.end() : line.start()], line[0]):
+            yield start, above.end()
             start = line.start()
-        start, before = start if before else line.start(), line
-    if before:
-        yield start, before.end()
+        above = line
+    yield start, above.end()
 
 
 def _wraps(line: str, gap: str, following: str) -> bool:
@@ -77,28 +93,8 @@ def _ends(pattern: re.Pattern[str], text: str, span: Span) -> Iterator[int]:
 
 
 def _sentence_ends(text: str, span: Span) -> Iterator[int]:
-    """A stretch at a time, for sentencex slows down on a long text that is not ASCII."""
     start, end = span
-    while start < end:
-        stretch = text[start : min(end, start + MAX_UNIT_CHARACTERS + 1)].translate(_UNQUOTED)
-        ends = []
-        for sentence in sentencex.get_sentence_boundaries("en", stretch)[:-1]:
-            stop = start + len(stretch[: sentence["end_index"]].rstrip())
-            ends.append(next(_ends(_AFTER_STOP, text, (stop, end))))
-        yield from ends
-        if not ends or start + len(stretch) == end or ends[-1] <= start:
-            return
-        start = ends[-1]
-
-
-def _pauses(text: str, sentence: Span) -> Iterator[int]:
-    """A lone word, such as `Sadly,` or one of a list, stays with its neighbour."""
-    start, end = sentence
-    for pause in _ends(_PAUSE, text, (start, min(end, start + 10 * MAX_UNIT_CHARACTERS))):
-        if _has_two_words(text, start, pause) and _has_two_words(text, pause, end):
-            yield (start := pause)
-
-
-def _has_two_words(text: str, start: int, end: int) -> bool:
-    first = _WORD.search(text, start, end)
-    return bool(first and _WORD.search(text, first.end(), end))
+    stretch = text[start:end].translate(_UNQUOTED)
+    for sentence in sentencex.get_sentence_boundaries("en", stretch)[:-1]:
+        stop = start + len(stretch[: sentence["end_index"]].rstrip())
+        yield next(_ends(_AFTER_STOP, text, (stop, end)))

@@ -1,5 +1,6 @@
 """One file being read: its name for messages, and an account of how it was understood."""
 
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterable
@@ -14,6 +15,7 @@ MAX_BYTES = 256 * 2**20
 TOO_LARGE = "over the limit of 256 MB. Split it."
 TOO_MANY = f"over the limit of {MAX_UNITS:,} units; split the document."
 TOO_LONG = f"over the limit of {MAX_UNIT_CHARACTERS:,} characters a unit. Split it."
+_SPACES = str.maketrans("\xa0\u202f", "  ")
 
 
 class Turn(NamedTuple):
@@ -50,7 +52,9 @@ class Reading:
                 raise self.error(TOO_MANY, turn.place)
             if len(turn.text) > MAX_UNIT_CHARACTERS:
                 raise self.error(TOO_LONG, turn.place)
-            units.append({"speaker": turn.speaker, "text": turn.text, "offsets": turn.offsets})
+            # One person, however the name's spaces and accents were typed.
+            speaker = unicodedata.normalize("NFC", turn.speaker or "").translate(_SPACES)
+            units.append({"speaker": speaker, "text": turn.text, "offsets": turn.offsets})
         if not any(str(unit["text"]).strip() for unit in units):
             raise self.error("there are no turns with any text. Check the export.", id or "")
         return Document.model_validate({"id": id or self.id, "units": units})

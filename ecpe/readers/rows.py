@@ -27,10 +27,17 @@ class Rows:
         self._database, self._reading = database, reading
         self._columns: Columns | None = None
         self._sizes: Counter[str] = Counter()
-        self._id, self._count, self._speakers, self._unnumbered = "", 0, False, ""
+        self._count = 0
+        self._id = ""
+        self._unnumbered = ""  # the place of the first row with no id
+        self._speakers = self._is_one_text = False
 
     def add(self, turn: Turn, id: str, columns: Columns) -> None:
-        self._columns = self._columns or columns
+        if self._columns is None:
+            self._columns = columns
+            # As against reviews or answers, each a text of its own.
+            named_so = key_of(columns.names[columns.texts[0]]) in _PARTS_OF_A_WHOLE
+            self._is_one_text = named_so or is_none(self._reading.layout.id_column)
         self._count += 1
         self._speakers |= bool(turn.speaker)
         if self._columns.id is not None and not id:  # merged cells, or an id that is typed once
@@ -39,7 +46,7 @@ class Rows:
         # Only to refuse early, so it need not remember every conversation.
         if len(self._sizes) > _MOST_COUNTED:
             self._sizes.clear()
-        self._sizes[self._id] += bool(self._id or turn.speaker)
+        self._sizes[self._id] += bool(self._id or turn.speaker or self._is_one_text)
         if self._sizes[self._id] > MAX_UNITS:
             remedy = "" if self._id else " If these are many conversations, give --id-column."
             raise self._reading.error(TOO_MANY + remedy, turn.place)
@@ -71,16 +78,11 @@ class Rows:
                 "SELECT id FROM rows GROUP BY id ORDER BY MIN(rowid)"
             ):
                 yield self._document(json.loads(id) or reading.id, "WHERE id = ?", id)
-        elif self._speakers or self._is_one_text(columns):
+        elif self._speakers or self._is_one_text or self._count == 1:
             yield self._document(reading.id, "")
         else:
             for n in range(1, self._count + 1):
                 yield self._document(f"{reading.id}:{n}", "WHERE rowid = ?", n)
-
-    def _is_one_text(self, columns: Columns) -> bool:
-        """As against reviews or answers, each a text of its own."""
-        named_so = key_of(columns.names[columns.texts[0]]) in _PARTS_OF_A_WHOLE
-        return named_so or self._count == 1 or is_none(self._reading.layout.id_column)
 
     def _document(self, id: str, where: str, *values: object) -> Document:
         query = f"SELECT turn FROM rows {where} ORDER BY rowid LIMIT {MAX_UNITS + 1}"

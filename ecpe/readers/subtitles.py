@@ -75,7 +75,7 @@ def _continues(speaker: str | None, said: list[str], piece: _Piece, names_carry:
     if not piece.speaker and (not piece.opens_cue or (speaker and names_carry)):
         return True
     runs_on = piece.speaker or piece.text[:1].islower() or said[-1].endswith((",", "，"))
-    unfinished = runs_on and not FINISHED.search(said[-1][-8:])
+    unfinished = runs_on and not (FINISHED.search(said[-1][-8:]) or said[-1].endswith(("-", "—")))
     return bool(unfinished) and sum(map(len, said)) < _LONGEST_SENTENCE
 
 

@@ -1,7 +1,6 @@
 """A table, from wherever it came: its header, then its rows as turns."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
@@ -33,7 +32,9 @@ class Header(NamedTuple):
 def filled(rows: Iterable[tuple[str, Sequence[object]]]) -> Iterator[Row]:
     """Each row that holds something, as text."""
     for place, values in rows:
-        if any(cells := [as_cell(value) for value in values[:_MOST_COLUMNS]]):
+        if values.count("") < len(values) and any(
+            cells := [as_cell(value) for value in values[:_MOST_COLUMNS]]
+        ):
             yield Row(place, cells)
 
 
@@ -95,7 +96,7 @@ def _turn(place: str, cells: list[str], columns: Columns) -> Turn:
     speaker = next((cells[k] for k in columns.speakers if cells[k]), "")
     text = _LINE_END.sub("\n", cells[columns.texts[0]])
     order = "" if columns.order is None else cells[columns.order]
-    return Turn(place, unicodedata.normalize("NFC", speaker) or None, text, order)
+    return Turn(place, speaker or None, text, order)
 
 
 def _width(names: Sequence[str]) -> int:

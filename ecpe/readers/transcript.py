@@ -42,7 +42,8 @@ class Transcript(NamedTuple):
 
     @classmethod
     def of(cls, lines: list[Line]) -> "Transcript":
-        named, headed = _named_openings(lines), headed_openings(lines)
+        named = _named_openings(lines)
+        headed = headed_openings(lines) if 2 * len(named) < len(lines) else []
         return cls(lines, headed, True) if len(headed) > len(named) else cls(lines, named, False)
 
     @property

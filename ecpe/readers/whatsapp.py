@@ -22,6 +22,7 @@ _LONGEST_STAMP = 120
 _LONGEST_TITLE = 4
 _MARK = "\u200e"  # iOS puts it before whatever it wrote itself
 _UNMARKED = str.maketrans("", "", INVISIBLE)
+_SPACE = re.compile(r"[^\S ]")
 _SENDER = re.compile(r"(?P<speaker>.{1,100}?)(?::(?:\s|$)|：)|(?P<tight>[^:]{1,40}):(?![/\d])")
 _PLACEHOLDER = re.compile(
     r"<(?:[^\W\d_]+(?:[ '’][^\W\d_]+){1,5}|[^\0-\x7f]{2,20})>"  # <Media omitted>, in any language
@@ -104,10 +105,13 @@ def _sender(match: re.Match[str]) -> str | None:
 
 def _after_stamp(text: str, style: str) -> str | None:
     """The stamp is matched less its invisible marks, which the message after it needs."""
-    shown = [k for k, character in enumerate(text[:_LONGEST_STAMP]) if character not in INVISIBLE]
-    plain = "".join(" " if text[k].isspace() else text[k] for k in shown)
-    match = _STYLES[style].match(plain)
-    return text[shown[match.end() - 1] + 1 :].strip() if match else None
+    plain = text[:_LONGEST_STAMP].translate(_UNMARKED)
+    if not (match := _STYLES[style].match(_SPACE.sub(" ", plain))):
+        return None
+    end = match.end()
+    while len(text[:end].translate(_UNMARKED)) < match.end():
+        end += 1
+    return text[end:].strip()
 
 
 def _stamps_open_the_turns(lines: list[Line], style: str) -> bool:

@@ -77,6 +77,10 @@ def test_indenting_keeps_a_label_from_being_a_speaker():
     ]
 
 
+def test_a_name_is_one_speaker_however_it_is_typed():
+    assert turns("Zoë Ash: Hi\nZoe\u0308\xa0Ash: Oh") == [("Zoë Ash", "Hi"), ("Zoë Ash", "Oh")]
+
+
 def test_a_surname_may_come_first():
     assert turns("Ana: Hi\nSmith, John: Yes") == [("Ana", "Hi"), ("Smith, John", "Yes")]
 

@@ -23,7 +23,7 @@ PARAGRAPH = "The storm kept the boats out all night, and Ines was sick with worr
         "The Storm|\n\nThe frost came\nlate that year,| and Marta wept.|\nA new line",
         "王阿姨丢了1,200元，|急得直哭。|她说：|“太好了！|谢谢。”|然后在10:30走了……|真好",
         "他很生气,|因为快递丢了.|Then he left.",
-        "😀 It rained.|\r\n\r\nShe wept.",
+        "😀 It rained. 😡|\r\n\r\nShe wept.",
     ],
 )
 def test_prose_is_cut_at_punctuation(clauses):
@@ -74,6 +74,7 @@ def test_a_records_own_offsets_field_is_no_fault():
         f"Lisbon: a love story\n\n{PARAGRAPH}",
         f"{PARAGRAPH}\n\nVerdict: never again.\n\nUpdate: they paid.",
         f"{PARAGRAPH}\n\nInes: that was her name.\n\n{PARAGRAPH}",
+        f"{PARAGRAPH}\n{PARAGRAPH}\nLicence: MIT\n{PARAGRAPH}\nLicence: BSD",
         'She said: "Go."\nHe said: "No."',
         "She sat by the window for most of the evening and for one good\nreason: he was late.",
         "We met at 10:30\nand talked for hours.\nHe left at 11:45\nand I cried.",
