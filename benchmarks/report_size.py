@@ -1,15 +1,17 @@
 """The HTML report at 5,000 documents, and at one of 20,000 units: its size, and times in Chromium.
 
 Every local pair has a score, and a traced call that repeats its document, as `jud` leaves them.
+Each time is by the clock, then of the page's own thread, which other programs disturb less.
 """
 
 import random
-import statistics
 import string
 import tempfile
 import time
 from itertools import accumulate
 from pathlib import Path
+
+import numpy as np
 
 from ecpe.graphs.context import LABELS
 from ecpe.report.writers import writing
@@ -23,13 +25,12 @@ WORDS = [
 ZIPF = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 WINDOW = 120
 
-# From the input to the end of the frame that shows its effect.
-TIMED = """async ([id, value]) => {
-  const [control, started] = [document.getElementById(id), performance.now()];
+# Ends with the frame that shows the change.
+CHANGE = """async ([id, value]) => {
+  const control = document.getElementById(id);
   control.value = value;
   control.dispatchEvent(new Event("input", { bubbles: true }));
   await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
-  return performance.now() - started;
 }"""
 
 
@@ -60,21 +61,38 @@ def write_report(path, documents, size):
         writing("html", file, lambda: {"method": "jud", "threshold": 0.5}) as write,
     ):
         for made in (result(str(n), size) for n in range(documents)):
-            started = time.perf_counter()
+            started = time.process_time()
             write(made)
-            seconds += time.perf_counter() - started
+            seconds += time.process_time() - started
     return seconds
 
 
 def measure(page, path):
-    started = time.perf_counter()
-    page.goto(path.as_uri())
-    page.wait_for_selector(".turn")
-    print(f"  loading: {time.perf_counter() - started:.1f} s; {page.inner_text('#status')}")
+    page.set_default_timeout(0)
+    tools = page.context.new_cdp_session(page)
+    tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def clocks():
+        metrics = {m["name"]: m["value"] for m in tools.send("Performance.getMetrics")["metrics"]}
+        return np.array([time.perf_counter(), metrics["TaskDuration"]])
+
+    def timed(act, *arguments):
+        before = clocks()
+        act(*arguments)
+        return clocks() - before
+
+    def load():
+        page.goto(path.as_uri())
+        page.wait_for_selector(".turn")
+
+    def shown(seconds):
+        return "{:.2f} s ({:.2f} s)".format(*seconds)
+
+    print(f"  loading: {shown(timed(load))}; {page.inner_text('#status')}")
     typed = [word[:k] for word in WORDS[50:54] for k in range(len(word) + 1)]
     for id, values in (("search", [*typed, ""]), ("threshold", range(95, 0, -5))):
-        times = [page.evaluate(TIMED, [id, value]) for value in values]
-        print(f"  {id}: median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms")
+        times = [timed(page.evaluate, CHANGE, [id, value]) for value in values]
+        print(f"  {id}: median {shown(np.median(times, 0))}, slowest {shown(np.max(times, 0))}")
 
 
 if __name__ == "__main__":

@@ -27,12 +27,13 @@ class Page:
         self._style, self._script = _joined(_STYLES, "css"), _joined(_SCRIPTS, "js")
         self._parts: Any = templates.get_template("page.html.j2").module
         self.documents = 0
-        self._called = False
+        self._called = self._scored = False
 
     def add(self, result: Result, gold: Example | None = None) -> None:
         if not self.documents:
             self._open()
         self._called |= any(event.kind == "call" for event in result.trace)
+        self._scored |= any(p.score is not None for p in (*result.pairs, *result.candidates))
         content = record(result, gold) | self._traces.packed(result)
         print(self._parts.document(content), file=self._file, flush=True)
         self.documents += 1
@@ -40,7 +41,11 @@ class Page:
     def close(self, settings: Mapping[str, Any], stopped: bool) -> None:
         if not self.documents:
             self._open()
-        run = about(settings, self._called) | {"stopped": stopped, "version": ecpe.__version__}
+        run = about(settings, self._called) | {
+            "isScored": self._scored,
+            "stopped": stopped,
+            "version": ecpe.__version__,
+        }
         print(self._parts.closing(run, self._script), file=self._file, flush=True)
 
     def _open(self) -> None:

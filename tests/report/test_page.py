@@ -205,6 +205,11 @@ def test_every_method_starts_at_its_own_pairs(cli, opened, server, jsonl, flags,
     assert ("no scores" in page.inner_text("#threshold-note")) != is_scored
 
 
+def test_scores_that_are_all_too_low_to_show_are_still_scores(reported):
+    page = reported([result("d", ["A: Hello."], rejected=[(1, 1, "joy", 0.001)])])
+    assert (keys(page), page.is_enabled("#threshold")) == ([], True)
+
+
 def test_a_file_of_results_can_only_lose_pairs(cli, opened):
     Path("pairs.jsonl").write_text(PARCEL.model_dump_json(), "utf-8")
     cli("report", "pairs.jsonl")

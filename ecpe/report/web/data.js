@@ -6,7 +6,7 @@ const docs = Array.from(document.querySelectorAll("script.document"), (element, 
 );
 const failures = docs.filter((doc) => doc.error);
 const isEvaluation = docs.some((doc) => doc.hasGold);
-const isScored = docs.some((doc) => doc.pairs.some((pair) => pair.score !== null));
+const { isScored } = run;
 const ownThreshold = run.threshold ?? 0;
 const docNoun = docs.every((doc) => doc.isConversation) ? "conversation" : "document";
 
