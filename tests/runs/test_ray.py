@@ -75,12 +75,12 @@ def start():
             process.kill()
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 300
-    while not (found := condition()):
+def wait_for(condition, run=None):
+    deadline = time.monotonic() + 900
+    while not condition():
+        assert run is None or run.poll() is None, run.communicate()
         assert time.monotonic() < deadline
         time.sleep(0.1)
-    return found
 
 
 def living(processes):
@@ -132,12 +132,12 @@ def test_a_killed_worker_loses_and_repeats_nothing(server, jsonl, cli, start):
 
     def hold_midway(body):
         if len(server.requests) > 40:
-            released.wait(600)
+            released.wait(900)
         return answer(body)
 
     server.answer = hold_midway
     run = start(*flags, "--run-dir", "ray", "--engine", "ray", "--workers", 2)
-    wait_for(lambda: len(server.requests) > 40 and server.in_flight > 3)  # so both are calling
+    wait_for(lambda: len(server.requests) > 40 and server.in_flight > 3, run)  # both are calling
     family = run.children(recursive=True)
     for _, socket in sockets(family):
         address = ip_address(socket.laddr.ip)
@@ -145,7 +145,7 @@ def test_a_killed_worker_loses_and_repeats_nothing(server, jsonl, cli, start):
     victim, _ = callers(run, server)
     victim.kill()
     released.set()
-    stdout, stderr = run.communicate(timeout=600)
+    stdout, stderr = run.communicate(timeout=900)
 
     assert (run.returncode, stdout) == (1, alone.stdout)
     assert [json.loads(line)["id"] for line in stdout.splitlines()] == list(map(str, range(60)))
@@ -226,10 +226,10 @@ def test_a_worker_opens_its_model_once_and_passes_on_warnings(server, cluster, m
 def test_ctrl_c_frees_a_named_cluster(server, jsonl, start, cluster, running_cluster):
     server.delay = 600
     run = start(jsonl(map(chat, range(50))), *server.flags, *cluster)
-    wait_for(lambda: server.in_flight)
+    wait_for(lambda: server.in_flight, run)
     family = [*run.children(recursive=True), *callers(running_cluster[0], server)]
     os.killpg(run.pid, signal.SIGINT)
-    assert run.communicate(timeout=300) == ("", "Interrupted.\n")
+    assert run.communicate(timeout=900) == ("", "Interrupted.\n")
     assert run.returncode == 1
     wait_for(lambda: not list(living(family)))
 

@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count
@@ -20,8 +19,6 @@ from ecpe.runs.cluster.hub import Hub, ask, ray_failed
 from ecpe.runs.cluster.joining import join
 from ecpe.runs.cluster.layout import layout_for
 from ecpe.runs.cluster.messages import Failure, Layout, News, Order, Request
-
-_PATIENCE_SECONDS = 120
 
 
 class Driver:
@@ -57,7 +54,8 @@ class Driver:
         warner = Thread(target=self._pass_warnings_on, args=[hub])
         warner.start()
         Thread(target=self._feed, args=[hub]).start()
-        Thread(target=self._warn_if_idle, args=[hub]).start()
+        if order.address:
+            self._warn_if_full(layout)
         for rows in _reports(order, layout, hub).iter_batches(batch_size=None, prefetch_batches=0):
             for number, report in zip(rows["number"], rows["report"], strict=True):
                 self._tell(News(report=report))
@@ -87,10 +85,10 @@ class Driver:
         while warning := ray.get(hub.warning.remote()):
             self._tell(News(warning=warning))
 
-    def _warn_if_idle(self, hub: Any) -> None:
-        time.sleep(_PATIENCE_SECONDS)
-        if not ray.get(hub.seated.remote()):
-            self._tell(News(warning="No worker has started yet. See `ray status` for free CPUs."))
+    def _warn_if_full(self, layout: Layout) -> None:
+        free = ray.available_resources()
+        if free.get("CPU", 0) < layout.cpus or free.get("GPU", 0) < layout.gpus:
+            self._tell(News(warning="The cluster has no room for a worker. Waiting until it has."))
 
     def _tell(self, news: News) -> None:
         with self._writing:

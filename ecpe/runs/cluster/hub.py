@@ -53,9 +53,6 @@ class Hub:
         """A restarted worker keeps its id, and so its share of the calls."""
         return self._seats.setdefault(worker, len(self._seats))
 
-    async def seated(self) -> int:
-        return len(self._seats)
-
     async def warn(self, message: str | None) -> None:
         self._warnings.put_nowait(message)
 
