@@ -24,10 +24,9 @@ def is_table(head: str, layout: Layout) -> bool:
     """For a file whose name does not say: a known header, and rows of its width under it."""
     _, (columns, body), top = _best_split(head, layout)
     widths = [len(row.cells) == len(columns.names) for row in top[body:]]
-    known = columns.evidence > 1 or (
-        columns.texts and layout.text_column and len(columns.names) > 1
-    )
-    return bool(known) and 2 * sum(widths) >= len(widths)
+    named = columns.evidence > 1 or bool(columns.texts and layout.text_column)
+    is_a_turn = ":" in columns.names[0] or len(columns.names) == 1  # "Ana: name, text"
+    return named and not is_a_turn and 2 * sum(widths) > len(widths)
 
 
 def read_delimited(text: TextIO, reading: Reading) -> Iterator[Document]:

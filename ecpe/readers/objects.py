@@ -30,7 +30,8 @@ _SUFFIXES = "|".join(suffix[1:] for suffix in (*KIND_OF, ".xls", ".docx", ".pdf"
 _FILE_NAME = re.compile(rf"(?i)(?!.*: ).*\.(?:{_SUFFIXES})|[\w.~:-]*(?:[/\\][\w.-]*)+")
 
 
-def read_source(source: Source, layout: Layout) -> list[Document]:
+def read_source(source: Source, layout: Layout | None = None) -> list[Document]:
+    layout = layout or Layout()
     single = isinstance(source, str | os.PathLike | Document | Mapping) or _is_frame(source)
     items: list[Any] = [source] if single or not isinstance(source, Iterable) else list(source)
     if items and all(_is_message(item, layout) for item in items):

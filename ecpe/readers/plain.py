@@ -5,7 +5,7 @@ from collections import Counter
 
 from ecpe.readers.headings import Opening
 from ecpe.readers.layout import Kind
-from ecpe.readers.lines import FINISHED, lines_of
+from ecpe.readers.lines import FINISHED, TIME, lines_of
 from ecpe.readers.prose import read_prose
 from ecpe.readers.reading import Reading
 from ecpe.readers.subtitles import are_subtitles, read_subtitles
@@ -82,11 +82,19 @@ def _is_talk(transcript: Transcript, turns: list[Opening]) -> bool:
         regulars = [n for name, n in uses.items() if n > 1 and not name[0].islower()]
         return len(regulars) > 1 and sum(regulars) >= max(0.7 * len(turns), len(lines) / 15)
     if len(turns) == 1:
-        # A headline such as `Lisbon: a love story` has paragraphs under it; a story, one above.
-        spaced = lines[-1].number - lines[turns[0].start].number >= len(lines) - turns[0].start
-        story = any(FINISHED.search(line.text[-8:]) for line in title)
-        alone = len(transcript.openings) == 1 or turns[0] == transcript.openings[0]
-        return alone and not (spaced or story or len(title) > _SHORT_TITLE_LINES)
+        return turns[0] == transcript.openings[0] and _is_a_lone_turn(transcript)
     speaks_again = len(uses) < len(turns)
     dense = 4 * len(turns) >= len(lines) - len(title)
     return dense or speaks_again or (not title and turns[0].start == 0)
+
+
+def _is_a_lone_turn(transcript: Transcript) -> bool:
+    """As against `Lisbon: a love story` above its paragraphs, or a colon within a story."""
+    lines, title, opening = transcript.lines, transcript.title, transcript.openings[0]
+    line = lines[opening.start]
+    if re.search(TIME, line.text.removesuffix(opening.text)[:100]):
+        return True
+    has_paragraphs = lines[-1].number - line.number >= len(lines) - opening.start
+    headline = has_paragraphs and not FINISHED.search(opening.text[-8:])
+    story = any(above.text.count(" ") > 3 and FINISHED.search(above.text[-8:]) for above in title)
+    return not (headline or story or len(title) > _SHORT_TITLE_LINES)

@@ -1,6 +1,7 @@
 """One message a row, gathered into conversations however the rows are interleaved."""
 
 import json
+import re
 import sqlite3
 import unicodedata
 from collections import Counter
@@ -18,6 +19,7 @@ from ecpe.schema import MAX_UNIT_CHARACTERS, MAX_UNITS, Document
 
 _SCHEMA = "CREATE TABLE rows (id TEXT, turn TEXT)"
 _PARTS_OF_A_WHOLE = ("utterance", "clause", "sentence", "line", "message", "句子", "子句", "台词")
+_WHOLE_NUMBER = re.compile(r"^(\d+)\.0$")  # as pandas writes a column that has gaps
 _MOST_COUNTED = 1000
 _NEARLY_ALL = 0.9
 
@@ -42,7 +44,7 @@ class Rows:
         self._speakers |= bool(turn.speaker)
         if self._columns.id is not None and not id:  # merged cells, or an id that is typed once
             self._unnumbered = self._unnumbered or turn.place
-        self._id = unicodedata.normalize("NFC", id) or self._id
+        self._id = _WHOLE_NUMBER.sub(r"\1", unicodedata.normalize("NFC", id)) or self._id
         # Only to refuse early, so it need not remember every conversation.
         if len(self._sizes) > _MOST_COUNTED:
             self._sizes.clear()
@@ -73,7 +75,7 @@ class Rows:
             reading.warn(f"{doubt}. Give --speaker-column with a name, or none.")
         if columns.id is not None:
             if self._unnumbered:
-                reading.warn("a row with no id went with the one above it.", self._unnumbered)
+                reading.warn("a row with no id takes that of any row above it.", self._unnumbered)
             for (id,) in self._database.execute(
                 "SELECT id FROM rows GROUP BY id ORDER BY MIN(rowid)"
             ):

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from ecpe.readers.headings import Opening, headed_openings
-from ecpe.readers.lines import STAMP, TIME, Line, speakers_among
+from ecpe.readers.lines import STAMP, TIME, Line, lines_of, speakers_among
 from ecpe.readers.reading import Reading, Turn
 from ecpe.schema import Document
 
@@ -66,6 +66,11 @@ class Transcript(NamedTuple):
             more = (text for text in more if not _STAMP.fullmatch(text) or end - opening.body == 1)
         said = "\n".join([opening.text, *more]).strip()
         return Turn(self.lines[opening.start].place, opening.speaker, said)
+
+
+def read_transcript(text: str, name: str, id: str) -> Document:
+    reading = Reading(name, id)
+    return Transcript.of(lines_of(text, reading)).document(reading)
 
 
 def _places(lines: list[Line]) -> str:

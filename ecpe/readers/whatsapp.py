@@ -28,7 +28,7 @@ _PLACEHOLDER = re.compile(
     r"<(?:[^\W\d_]+(?:[ '’][^\W\d_]+){1,5}|[^\0-\x7f]{2,20})>"  # <Media omitted>, in any language
     r"|\S+-WA\d+\.\w+ \([^()]+\)|.+ \(file attached\)|.+ • \u200e.+"
     r"|(?:image|video|audio|sticker|GIF|document|Contact card) omitted"
-    r"|(?:This message was deleted|You deleted this message|Missed (?:voice|video) call)\.?|null"
+    r"|(?:This message was deleted|You deleted this message|Missed (?:voice|video) call)\.?"
     r"|Messages and calls are end-to-end encrypted\..*|你已?删除了此消息。?|此消息已被?删除。?"
 )
 _AFTER_A_CAPTION = re.compile(
@@ -71,7 +71,7 @@ def _turns(entries: list[_Entry], style: str, reading: Reading) -> Iterator[Turn
         if speaker is None:
             reading.left_out["system lines"] += 1
             continue
-        if _PLACEHOLDER.fullmatch(first.strip(INVISIBLE)):
+        if _PLACEHOLDER.fullmatch(first.strip(INVISIBLE)) or (style, first) == ("Android", "null"):
             first = ""  # a caption may follow
         elif marks_tell and first.startswith(_MARK):
             first, more = "", []

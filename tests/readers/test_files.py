@@ -6,8 +6,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import ecpe
+from ecpe.readers.files import read_documents
 from ecpe.readers.records import read_records
-from tests.readers.reading import read_one, turns
+from ecpe.readers.transcript import read_transcript
+from tests.readers.reading import saved, turns
 
 TURNS = [
     ("Zoë", "The café closed at 10:30, sadly."),
@@ -81,6 +83,10 @@ def test_a_name_is_one_speaker_however_it_is_typed():
     assert turns("Zoë Ash: Hi\nZoe\u0308\xa0Ash: Oh") == [("Zoë Ash", "Hi"), ("Zoë Ash", "Oh")]
 
 
+def test_a_file_that_has_no_id_takes_its_name():
+    assert [document.id for document in read_documents(saved(TRANSCRIPT, "a/b.txt"))] == ["b"]
+
+
 def test_a_surname_may_come_first():
     assert turns("Ana: Hi\nSmith, John: Yes") == [("Ana", "Hi"), ("Smith, John", "Yes")]
 
@@ -106,7 +112,7 @@ said = (
 
 @given(st.lists(st.tuples(names, said), min_size=1, max_size=6))
 def test_any_transcript_is_read_back(spoken):
-    document = read_one("\n".join(f"{s}: {t}" for s, t in spoken), kind="transcript")
+    document = read_transcript("\n".join(f"{s}: {t}" for s, t in spoken), "t", "t")
     assert [(unit.speaker, unit.text) for unit in document.units] == spoken
 
 

@@ -92,6 +92,8 @@ def test_prose_is_not_taken_for_a_transcript(text):
     ("text", "speakers"),
     [
         ("Ana: Hi", "Ana"),
+        ("Ana: It was lost.\n\nAgain.", "Ana"),
+        ("Ana: name, text\nBen: Where, then?", "Ana/Ben"),
         ("user: hi\nthe agent: hello", "user/the agent"),
         (f"Ana: Hi\n{PARAGRAPH}", "Ana"),
         (f"Q: Why?\n\nA: Well.\n\n{PARAGRAPH}\n\n{PARAGRAPH}", "Q/A"),

@@ -66,7 +66,7 @@ def test_a_bare_id_is_the_conversations_only_if_it_repeats():
 
 def test_an_id_that_is_typed_once_holds_for_the_rows_below():
     with pytest.warns(ecpe.EcpeWarning, match="line 3: a row with no id"):
-        assert by_id("chat,who,text\n7,Ana,Hi\n,Ben,Oh\n3,Cy,Yo\n,Di,No", "a.csv") == GROUPED
+        assert by_id("chat,who,text\n7.0,Ana,Hi\n,Ben,Oh\n3,Cy,Yo\n,Di,No", "a.csv") == GROUPED
 
 
 def test_rows_without_speakers_are_texts_or_clauses():
