@@ -52,7 +52,10 @@ def extract(
         file = stack.enter_context(replacing(output)) if output else None
         taken = [*inputs.paths, output]
         folder = stack.enter_context(run_folder(run_dir, taken)) if run_dir else None
-        write = stack.enter_context(writing(format, file or sys.stdout, session.effective_settings))
+        unread = {"unread_files": inputs.unread} if inputs.unread else {}
+        write = stack.enter_context(
+            writing(format, file or sys.stdout, lambda: session.effective_settings() | unread)
+        )
 
         def take(result: Result) -> None:
             write(result)
@@ -66,6 +69,6 @@ def extract(
                 advise(stop, f"The results so far are in {partial_path(output)}.")
             raise
         if folder:
-            folder.describe(session, **summary.as_dict())
+            folder.describe(session, **summary.as_dict(), **unread)
     if summary.failed:
         raise typer.Exit(INCOMPLETE)

@@ -34,6 +34,7 @@ class About(BaseModel):
     limit: int | None = None
     demos_hash: str | None = None
     pruned: dict[str, int] = {}
+    unread_files: list[str] = []
     templates: dict[str, str] = {}
 
     @property
@@ -160,7 +161,8 @@ def read_results(path: Path) -> tuple[dict[str, Any], Iterator[SavedResult]]:
         SavedResult(result.model_copy(update={"trace": line.trace}), gold)
         for (result, gold), line in zip(_documents(path, about), traces, strict=True)
     )
-    return about.settings | {"source": about.data or path.resolve().name}, traced
+    source = about.data or path.resolve().name
+    return about.settings | {"source": source, "unread_files": about.unread_files}, traced
 
 
 def files_of(path: Path) -> list[Path]:

@@ -356,6 +356,17 @@ def test_traces_that_are_too_large_keep_their_ends_and_those_of_failures(reporte
         assert [int(text.split(".")[0]) for text in texts(page, ".events summary")] == kept
 
 
+def test_files_that_could_not_be_read_are_named(cli, opened):
+    Path("chats").mkdir()
+    Path("chats/good.txt").write_text("Ana: Hello.")
+    Path("chats/<b>bad.json").write_text("{")
+    cli("extract", "chats", "--method", "self", "-o", "out.html", "--run-dir", "run")
+    cli("report", "run")
+    for page in map(opened, ["out.html", "run/report.html"]):
+        page.click("text=1 file could not be read")
+        assert "<b>bad.json" in page.inner_text("#notices")
+
+
 def test_a_stopped_run_leaves_a_page_that_says_so(cli, opened, server, jsonl):
     flags = ["--method", "sel", "--concurrency", 1, "--max-calls", 9, *server.flags]
     cli("extract", jsonl(map(chat, range(20))), "-o", "out.html", *flags)

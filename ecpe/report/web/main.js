@@ -78,6 +78,12 @@ function describeRun() {
         el("b", "This run stopped early."),
         " Only the documents that it finished are here.",
       ),
+    run.unreadFiles.length > 0 &&
+      el(
+        "details.notice",
+        el("summary", el("b", `${count(run.unreadFiles.length, "file")} could not be read.`)),
+        longList("ul", run.unreadFiles, (reason) => el("li", said(reason, 2000)), 5),
+      ),
     failures.length > 0 &&
       el("p.notice", el("b", failed), unknown, button("button.plain", seeThem, "See why")),
   );
