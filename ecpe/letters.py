@@ -4,6 +4,7 @@ import unicodedata
 from typing import NamedTuple
 
 Span = tuple[int, int]
+_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "KHMER", "LAO", "MYANMAR", "THAI")
 
 
 class Letters(NamedTuple):
@@ -35,10 +36,10 @@ def whole_words(text: str, span: Span) -> Span:
 
 
 def _in_word(text: str, place: int) -> bool:
-    """False in Chinese and Japanese, where any character may end a word."""
+    """False in scripts without spaces, such as Chinese, where any letter may end a word."""
     character = text[place]
     if character in "'’":
         return text[place - 1 : place].isalpha() and text[place + 1 : place + 2].isalpha()
     kind = unicodedata.category(character)
     wordy = kind[0] in "LMN" or kind == "Sc" or character == "%"
-    return wordy and unicodedata.east_asian_width(character) != "W"
+    return wordy and not unicodedata.name(character, "").startswith(_UNSPACED)

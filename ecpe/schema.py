@@ -34,7 +34,10 @@ class Unit(Record):
     speaker: str | None = None
     text: str
     # Of a clause: [start, end] in the characters of the text that it was cut from.
-    offsets: tuple[int, int] | None = Field(default=None, exclude_if=lambda given: given is None)
+    # Not in the repr, which a training checkpoint's fingerprint is made from.
+    offsets: tuple[int, int] | None = Field(
+        default=None, repr=False, exclude_if=lambda given: given is None
+    )
 
     @field_validator("speaker")
     @classmethod

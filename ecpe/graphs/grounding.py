@@ -44,13 +44,15 @@ def span_of(quote: str | None, document: Document, n: int) -> Span | None:
     unit = document.unit(n)
     heading = rf"^\W*(?:{n}\. )?(?:{re.escape(unit.speaker or '')}[:：])?"  # as prompts show it
     wanted, letters = Letters.of(re.sub(heading, "", quote)).bare, Letters.of(unit.text)
-    if not wanted:
+    # A quote may run on into the next unit, but a short unit inside it proves nothing.
+    if not wanted or 3 * len(letters.bare) < len(wanted):
         return None
-    for found in re.finditer(re.escape(wanted), letters.bare):
-        if (span := letters.span(*found.span())) == whole_words(unit.text, span):
-            return span
+    copies = re.finditer(re.escape(wanted), letters.bare)
+    spans = [whole_words(unit.text, letters.span(*copy.span())) for copy in copies]
+    if whole := [s for s in spans if Letters.of(unit.text[slice(*s)]).bare == wanted]:
+        return max(whole, key=lambda span: fuzz.ratio(unit.text[slice(*span)], quote))
     near = fuzz.partial_ratio_alignment(wanted, letters.bare, score_cutoff=_CLOSE_ENOUGH)
-    if near is None or len(wanted.encode()) < _SHORTEST_QUOTE:
+    if near is None or min(len(wanted.encode()), len(letters.bare.encode())) < _SHORTEST_QUOTE:
         return None
     # The alignment is as long as the quote, so it can take in letters of the words beside it.
     window = letters.bare[near.dest_start : near.dest_end]

@@ -211,6 +211,7 @@ class Session:
             scope=settings.scope or Scope.LOCAL,
             threshold=0.5 if settings.threshold is None else settings.threshold,
             retriever_threshold=second.manifest.threshold if second else None,
+            quotes=not first if settings.quotes is None else settings.quotes,
             without=settings.without,
             temperature=settings.effective_temperature,
             presence_penalty=settings.presence_penalty or 0.0,

@@ -77,6 +77,9 @@ class Settings(BaseModel):
     labels: tuple[str, ...] | None = _setting(
         "Method", "Emotion labels for gen, sel and the prompted cascade, separated by commas."
     )
+    quotes: bool | None = _setting(
+        "Method", "Have gen and sel quote the causes' words. Default: yes, but not a trained model."
+    )
     without: Literal["recognise", "locate", "analyse", "summarise"] | None = _setting(
         "Method", "Leave one step out of decc."
     )

@@ -9,7 +9,7 @@ from ecpe.schema import Pair
 
 
 def vote(samples: Sequence[Output], threshold: float) -> Output:
-    """A pair's score is its share of the votes, and its label the commonest among them."""
+    """A pair's score is its share of the votes, and its label and span the commonest among them."""
     votes: dict[tuple[int, int], list[Pair]] = defaultdict(list)
     labels: dict[int, list[str]] = defaultdict(list)
     for sample in samples:
@@ -23,6 +23,7 @@ def vote(samples: Sequence[Output], threshold: float) -> Output:
             cause_unit=j,
             emotion=mode(pair.emotion for pair in cast),
             score=len(cast) / len(samples),
+            span=mode([pair.span for pair in cast if pair.span] or [None]),
         )
         for (i, j), cast in votes.items()
     ]

@@ -95,6 +95,7 @@ class LanguageTrainer(Trainer[Passage]):
             prompts=str(self.folder / PROMPTS),
             threshold=None if METHODS[self.method].writes else 0,
             concurrency=LOCAL_CONCURRENCY,
+            quotes=False,
             cache=False,
         )
 

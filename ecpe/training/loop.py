@@ -59,7 +59,7 @@ class Trainer(ABC, Generic[T]):
 
     @abstractmethod
     def description(self) -> dict[str, Any]:
-        """The manifest's fields that are particular to this recipe."""
+        """What is particular to this recipe, for the manifest and the checkpoint's fingerprint."""
 
     def train(self) -> Manifest:
         self._weights = {n: w for n, w in self.network.named_parameters() if w.requires_grad}

@@ -85,7 +85,8 @@ class SpanTrainer(Trainer[list[_Marked]]):
         save_file(weights, self.folder / SPAN_HEAD)
 
     def description(self) -> dict[str, Any]:
-        return self._manifest.model_dump()
+        spans = [sorted(example.spans) for example in self.data.train + self.data.dev]
+        return self._manifest.model_dump() | {"spans": spans}
 
     def describe(self) -> Manifest:
         record = self.record()

@@ -47,6 +47,13 @@ def test_the_manifest_gives_the_settings_and_flags_win(cli, trained):
     assert settings("--model", "hf:jud", *flags) == ("jud-retriever", "local", 0.9, 0.22)
 
 
+def test_a_trained_model_is_asked_for_no_quotes(cli, jsonl, trained):
+    flags = ["--base", trained.base, "--epochs", 1, "--limit", 2]
+    cli("train", "sel", jsonl(tiny.records(10, 4)), "-o", "model", *flags)
+    [result] = ecpe.extract(CHAT, model="hf:model", max_tokens=1)
+    assert "this one sentence" in result.trace[0].detail["messages"][0]["content"]
+
+
 def test_two_adapters_on_one_base_each_give_their_own_scores(trained):
     def scores(result, step):
         return [e.detail["probabilities"]["yes"] for e in result.trace if e.step == step]
