@@ -45,6 +45,7 @@ def test_every_kind_of_source_gives_the_same_units(source):
     ("source", "settings", "message"),
     [
         ("chat.txt", {}, "pass Path"),
+        (["./chats", "exports/"], {}, "pass Path"),
         (Path("absent.txt"), {}, "absent.txt"),
         ([], {}, "empty"),
         (7, {}, "int"),
@@ -55,6 +56,26 @@ def test_every_kind_of_source_gives_the_same_units(source):
 def test_bad_arguments_raise_input_error(source, settings, message):
     with pytest.raises(ecpe.InputError, match=message):
         ecpe.extract(source, **settings)
+
+
+@pytest.mark.parametrize("plain", [UNITS, [{"role": r, "content": c} for r, c in TURNS]])
+def test_plain_messages_are_one_conversation_whatever_other_keys_they_have(plain):
+    others = {"username": "x", "author": "y", "message": "z", "comments": [{"text": "c"}]}
+    numbered = ("session_id", "conversation_id", "timestamp", "turn")
+    messages = [m | others | dict.fromkeys(numbered, 2 - k) for k, m in enumerate(plain)]
+    for source in (messages, [messages]):
+        [result] = ecpe.extract(source, method="self")
+        assert [(unit.speaker, unit.text) for unit in result.units] == TURNS
+
+
+def test_a_speaker_may_be_called_system():
+    [result] = ecpe.extract([{"speaker": "system", "text": "Down."}, *UNITS], method="self")
+    assert result.units[0].speaker == "system"
+
+
+@pytest.mark.parametrize("texts", [["N/A"], ["Yes/No"], ["I am sad", "see a.pdf", "/s"]])
+def test_a_text_is_not_taken_for_a_path(texts):
+    assert [result.units[0].text for result in ecpe.extract(texts, method="self")] == texts
 
 
 def test_both_forms_work_inside_a_running_loop(server):

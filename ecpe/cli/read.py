@@ -1,5 +1,6 @@
 """`ecpe read`."""
 
+import re
 from typing import TYPE_CHECKING
 
 from ecpe.cli.inputs import Files, inputs_from, with_layout
@@ -9,13 +10,16 @@ from ecpe.readers.layout import Layout
 if TYPE_CHECKING:
     from ecpe.readers.inputs import Account
 
+# What JSON leaves as it is, but a terminal would act on.
+_CONTROL = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
 
 @with_layout
 def read(files: Files, *, layout: Layout) -> None:
     """Show how your files are understood: one JSON line a document. No model."""
     with inputs_from(files, layout) as inputs:
         for record in inputs.records():
-            print(record)
+            print(_CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", record))
         for account in inputs.accounts:
             say(_described(account))
 

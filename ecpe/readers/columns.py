@@ -12,14 +12,14 @@ Part = Literal["text", "speaker", "id", "order"]
 PARTS: tuple[Part, ...] = ("text", "speaker", "id", "order")
 
 _NUMBER = "(id|uuid|no|nr|num|number|ref|key|code|name|title|编号|編號|序号|号|號|名称)"
-_WRITER = "(author|sender|from|sentby|createdby|postedby|writer)"
+_WRITER = "(author|sender|from|sentby|createdby|postedby|writer|absender)"
 # Less case, spaces and punctuation; the likeliest first.
 _NAMES: dict[Part, tuple[str, ...]] = {
     "text": (
         "(message|msg|comment|chat|tweet|utterance|turn|post|review|full|plain)?(text|body|content)"
         "|(chat)?message|msg|utterance|(消息|訊息|信息|聊天|对话|對話|会话|发言|發言|留言|评论)?"
         "(内容|內容|正文|文本|文字)|消息|訊息|发言|發言|话语|台词|nachricht|mensaje|texte|texto",
-        "(public)?comment|reply|review|feedback|tweet|sentence|clause|speech|said|statement"
+        "(public)?(comment|reply)|review|feedback|tweet|sentence|clause|speech|said|statement"
         "|评论|評論|留言|反馈|句子|子句",
         "transcript(ion)?|dialog(ue)?|conversation|chat|line|messages|comments|description|value"
         "|parts|对话|對話|聊天记录",
@@ -31,7 +31,7 @@ _NAMES: dict[Part, tuple[str, ...]] = {
         "|actor|姓名|昵称|暱稱|用户名|人物",
         f"(speaker|{_WRITER}|user|participant|actor)?role|(speaker|{_WRITER}|user)type|角色|身份",
         f"user|party|(speaker|{_WRITER})(id|email)|用户",
-        "userid|direction",
+        "userid|direction|(customer|requester)(name)?",
     ),
     "id": (
         f"(conversation|conv|convo|dialog(ue)?|dia|对话|對話|会话|會話){_NUMBER}?",
@@ -39,18 +39,20 @@ _NAMES: dict[Part, tuple[str, ...]] = {
         f"(ticket|case|工单|工單){_NUMBER}?",
         f"(session|call|interview|meeting|interaction|访谈|通话){_NUMBER}?",
         f"(document|doc|transcript|story|episode|room|文档){_NUMBER}?|(channel|review){_NUMBER}",
+        "parentid",  # Salesforce's case
         "id|编号|編號",
     ),
     "order": (
         "(turn|utterance|line|clause|sentence)(id|no|number|index|idx)|turn|seq(uence)?"
         "|message(no|number|index|order)|序号|轮次",
-        "timestamp(ms)?|ts|(date)?time|(created|sent|posted)(at|on|time)?|(发送|创建)?时间|時間",
+        "timestamp(ms)?|ts|(date)?time|(created|sent|posted)(at|on|time|date)?|(发送|创建)?时间|時間",
         "date|日期",
     ),
 }
 _PATTERNS = {part: [re.compile(names) for names in ranks] for part, ranks in _NAMES.items()}
 # The last rank of each: "line" may number the lines, and "id" the rows.
 _DOUBTFUL = {part: len(_NAMES[part]) - 1 for part in ("text", "id")}
+_PARENT = _NAMES["id"].index("parentid")
 _WORDY = re.compile(r"\w\W* \W*\w|[^\0-\u2e7f]{2}|[.!?]$")
 _MOST_LISTED = 30
 
@@ -118,8 +120,11 @@ def find_columns(
         if rank < _DOUBTFUL["text"] or not rows or any(map(_WORDY.search, _cells(rows, k)))
     ]
     texts = [k for rank, k in candidates if rank == candidates[0][0]]
+    texts = [k for k in texts if not keys[k].startswith("plain")] or texts  # a copy of the body
     taken.update(texts)
-    ids, orders = ranked("id"), ranked("order")
+    # Elsewhere, as in a forum's `parent_id`, a parent is the message that this one answers.
+    ids = [(rank, k) for rank, k in ranked("id") if rank != _PARENT or "_" not in names[k]]
+    orders = ranked("order")
     return Columns(
         tuple(names),
         texts,

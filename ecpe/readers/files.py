@@ -43,11 +43,6 @@ _OTHER_FORMATS = {
 }
 
 
-def read_documents(path: Path, name: str | None = None) -> Iterator[Document]:
-    with opened(path) as file:
-        yield from read_file(file, path.suffix, Reading(name or str(path), name or path.stem))
-
-
 def read_file(file: BinaryIO, suffix: str, reading: Reading) -> Iterator[Document]:
     """`file` can be read more than once."""
     if not (head := head_of(file)):

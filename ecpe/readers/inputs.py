@@ -27,6 +27,10 @@ CREATE INDEX by_id ON documents (id, file);
 """
 _HIDDEN = (".", "~$", "__MACOSX")  # "~$" opens the name of Excel's lock file
 _MOST_NAMED = 3
+_RESULTS = re.compile(
+    rb"(\xef\xbb\xbf)?document[,;]status[,;].*emotion_unit"
+    rb'|\{"id": ?".*", ?"status": ?"(ok|failed)", ?"error":.*"units":'
+)
 
 
 @dataclass(frozen=True)
@@ -130,7 +134,13 @@ class Inputs:
             more = f" and {len(others) - _MOST_NAMED:,} more" if len(others) > _MOST_NAMED else ""
             passed = ", ".join(others[:_MOST_NAMED]) + more
             warnings.warn(f"Passed over {passed}: {FORMATS}.", EcpeWarning, 1)
-        return list(filter(_is_input, files))
+        inputs = []
+        for file in filter(_is_input, files):
+            if _holds_results(file):
+                warnings.warn(f"Passed over {file}, which holds ecpe's results.", EcpeWarning, 1)
+            else:
+                inputs.append(file)
+        return inputs
 
 
 @contextmanager
@@ -141,6 +151,14 @@ def collecting(layout: Layout) -> Iterator[Inputs]:
 
 def _is_input(file: Path) -> bool:
     return file.suffix.lower() in KIND_OF and not file.is_fifo()
+
+
+def _holds_results(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return bool(_RESULTS.match(file.readline(4096)))
+    except OSError:
+        return False  # reported when it is read
 
 
 def _natural_order(file: Path) -> tuple[list[str], str]:

@@ -9,7 +9,7 @@ from ecpe.readers.reading import TOO_MANY, Reading, Turn
 from ecpe.readers.table import as_cell
 from ecpe.schema import MAX_UNITS, Document
 
-_NOT_TURNS = ("system", "developer", "tool", "function")
+NOT_TURNS = ("system", "developer", "tool", "function")
 _NOT_SPEECH = ("thinking", "reasoning", "tool_result", "tool_use")
 # Telegram cuts a message wherever its style changes.
 _INLINE = ("link", "text_link", "bold", "italic", "code", "mention", "hashtag", "email", "phone")
@@ -57,7 +57,7 @@ class Messages:
         if len(columns.texts) > 1 or not (columns.texts or speaker):
             problem = columns._replace(missing=[]).problem(self._reading.layout)
             raise self._reading.error(str(problem), place)
-        if (role or kind or "").casefold() in _NOT_TURNS or speaker == "system":
+        if (role or kind or "").casefold() in NOT_TURNS or speaker == "system":
             self._reading.left_out["system and tool messages"] += 1
         elif (text := _text(values[columns.texts[0]]) if columns.texts else None) or (
             text is not None and not (role or kind)

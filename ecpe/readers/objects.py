@@ -19,7 +19,9 @@ from ecpe.readers.json_shapes import read_conversation, read_items, turns_in
 from ecpe.readers.json_values import Item
 from ecpe.readers.layout import Layout
 from ecpe.readers.messages import Messages
+from ecpe.readers.plain_messages import are_plain_messages, read_plain_messages
 from ecpe.readers.reading import Reading
+from ecpe.readers.rows import holds_whole_texts
 from ecpe.readers.table import Header, Row, filled, read_table
 from ecpe.schema import Document
 
@@ -27,15 +29,22 @@ Source = str | os.PathLike[str] | Document | Mapping[str, Any] | Iterable[Any]
 
 _KINDS = "Give a text, a Path, messages, documents or a DataFrame."
 _SUFFIXES = "|".join(suffix[1:] for suffix in (*KIND_OF, ".xls", ".docx", ".pdf", ".zip"))
-_FILE_NAME = re.compile(rf"(?i)(?!.*: ).*\.(?:{_SUFFIXES})|[\w.~:-]*(?:[/\\][\w.-]*)+")
+_FILE_NAME = re.compile(
+    rf"(?i)(?!.*: ).*\.(?:{_SUFFIXES})"
+    r"|(?:\.{0,2}|~|[a-z]:)(?:[/\\][\w.-]+)+[/\\]?|(?:[\w.-]{2,}[/\\])+"  # not N/A or Yes/No
+)
 
 
 def read_source(source: Source, layout: Layout | None = None) -> list[Document]:
     layout = layout or Layout()
     single = isinstance(source, str | os.PathLike | Document | Mapping) or _is_frame(source)
     items: list[Any] = [source] if single or not isinstance(source, Iterable) else list(source)
-    if items and all(_is_message(item, layout) for item in items):
+    if items and _are_messages(items, layout):
         items = [items]
+    # A string is never opened as a file: it may be anybody's text, as it is among other texts.
+    texts = [item for item in items if isinstance(item, str)]
+    if texts and not layout.kind and all(len(t) < 4096 and _FILE_NAME.fullmatch(t) for t in texts):
+        raise InputError(f"A string is read as text. For a file, pass Path({texts[0]!r}).")
     with collecting(layout) as inputs:
         read = (_read(item, str(n), layout, inputs) for n, item in enumerate(items, 1))
         documents = list(chain.from_iterable(read))
@@ -54,18 +63,21 @@ def _read(item: object, id: str, layout: Layout, inputs: Inputs) -> Iterable[Doc
         inputs.add(Path(item))
         return inputs.documents(first)
     if isinstance(item, str):
-        # A string is never opened as a file: it may be anybody's text.
-        if not layout.kind and len(item) < 4096 and _FILE_NAME.fullmatch(item):
-            raise InputError(f"A string is read as text. For a file, pass Path({item!r}).")
         return read_string(item, Reading(f"Text {id}", id, layout))
     if _is_frame(item):
         return _read_frame(item, Reading(f"DataFrame {id}", id, layout))
     if isinstance(item, Mapping):
         reading = Reading(f"Document {id}", id, layout)
         return [read_conversation(Item("", id, item), Messages(reading), reading)]
-    if isinstance(item, list) and all(_is_message(each, layout) for each in item):
+    if isinstance(item, list) and are_plain_messages(item, layout):
+        return [read_plain_messages(item, id)]
+    if isinstance(item, list) and _are_messages(item, layout):
         return _read_messages([dict(each) for each in item], Reading(f"Messages {id}", id, layout))
     raise InputError(f"Cannot read a {type(item).__name__}. {_KINDS}")
+
+
+def _are_messages(items: list[Any], layout: Layout) -> bool:
+    return are_plain_messages(items, layout) or all(_is_message(item, layout) for item in items)
 
 
 def _is_message(item: object, layout: Layout) -> bool:
@@ -81,7 +93,7 @@ def _is_message(item: object, layout: Layout) -> bool:
 def _read_messages(fields: list[dict[str, Any]], reading: Reading) -> Iterable[Document]:
     messages = Messages(reading)
     columns = messages.columns(fields[0] if fields else {})
-    if columns.id is not None and not columns.id_may_number_rows:
+    if (columns.id is not None and not columns.id_may_number_rows) or holds_whole_texts(columns):
         items = (Item(f"message {n}", str(n), each) for n, each in enumerate(fields, 1))
         return read_items(items, reading)
     document = messages.conversation(fields, reading.id)

@@ -1,11 +1,13 @@
 """Rows that were exported newest first, or shuffled, put back as they were said."""
 
 import math
+import re
 from datetime import UTC, datetime
 
 from ecpe.readers.reading import Reading, Turn
 
 _EPOCH_SECONDS = 1e9  # and above: since 2001
+_CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?(?:\s?([ap])\.?m)?", re.IGNORECASE)
 
 
 def in_order(turns: list[Turn], reading: Reading) -> list[Turn]:
@@ -17,7 +19,7 @@ def in_order(turns: list[Turn], reading: Reading) -> list[Turn]:
             if asked and asked.casefold() != "none":
                 problem = f'cannot sort by "{turn.order[:40]}". Give numbers, or times like'
                 raise reading.error(f"{problem} 2024-03-01 10:32.", turn.place)
-            return turns
+            return _as_they_are(turns, reading)
         keys.append(key)
     if keys == sorted(keys):
         return turns
@@ -25,12 +27,37 @@ def in_order(turns: list[Turn], reading: Reading) -> list[Turn]:
     if not asked:
         distinct = len(set(keys)) == len(keys)
         counting = distinct and max(keys) - min(keys) == len(keys) - 1
-        if not (counting or (min(keys) >= _EPOCH_SECONDS and (distinct or newest_first))):
-            return turns
+        if not (counting or min(keys) >= _EPOCH_SECONDS):
+            return _as_they_are(turns, reading)
         reading.warn("rows were sorted by time or number. To keep them: --order-column none.")
     if newest_first:
         return turns[::-1]
     return [turns[k] for k in sorted(range(len(keys)), key=keys.__getitem__)]
+
+
+def _as_they_are(turns: list[Turn], reading: Reading) -> list[Turn]:
+    written = [turn.order[:100] for turn in turns if turn.order]
+    if len(written) > 1:
+        reading.note("the order column was not used where it gives no plain order")
+        guesses = [[_guess(each, day_first) for each in written] for day_first in (False, True)]
+        forwards = any(keys == sorted(keys) for keys in guesses)
+        if not forwards and any(keys == sorted(keys, reverse=True) for keys in guesses):
+            reading.warn(
+                "rows seem to run newest first, but were left so. "
+                "Sort them oldest first, or give times like 2024-03-01 10:32."
+            )
+    return turns
+
+
+def _guess(written: str, day_first: bool) -> list[int]:
+    """Good enough to warn by, not to sort by."""
+    date = [int(number) for number in re.findall(r"\d+", _CLOCK.sub("", written))]
+    if len(date) == 3 and date[0] <= 31:
+        date = date[::-1] if day_first else [date[2], *date[:2]]
+    if not (clock := _CLOCK.search(written)):
+        return date
+    hour = int(clock[1]) % 12 + 12 * (clock[4] in "pP") if clock[4] else int(clock[1])
+    return [*date, hour, int(clock[2]), int(clock[3] or 0)]
 
 
 def _key(written: str) -> float | None:

@@ -5,7 +5,7 @@ from collections import Counter
 
 from ecpe.readers.headings import Opening
 from ecpe.readers.layout import Kind
-from ecpe.readers.lines import FINISHED, TIME, lines_of
+from ecpe.readers.lines import FINISHED, STAMP, TIME, lines_of
 from ecpe.readers.prose import read_prose
 from ecpe.readers.reading import Reading
 from ecpe.readers.subtitles import are_subtitles, read_subtitles
@@ -25,6 +25,8 @@ _SENTENCE = re.compile(
     r"(?:The|An?|One|My|Our|Your|His|Her|Their|This|That|He|She|It|We|They|I) [a-z].*"
     r"|[\u3400-\u9fff]{7,}|.*[是了]|.*\w{4}\. .*"
 )
+_FIRST_OR_SECOND_PERSON = re.compile(r"\b(?:I|[Ww]e|[Yy]ou|me|my)\b|[我你]")
+_NOTICE = re.compile(rf"{STAMP}\s*\*\*\* .* \*\*\*")  # (10:01) *** Ben joined the chat ***
 _SHORT_TITLE_LINES = 3
 _SHORT_TITLE_CHARACTERS = 200
 
@@ -39,12 +41,14 @@ def read_plain(text: str, kind: Kind | None, reading: Reading) -> Document:
     style = None if kind == "transcript" else style_of(lines, surely_whatsapp=kind == "whatsapp")
     if style or kind == "whatsapp":
         return read_whatsapp(lines, style, reading)
-    transcript = Transcript.of(lines)
+    transcript = Transcript.of([line for line in lines if not _NOTICE.fullmatch(line.text)])
     turns = _likely_turns(transcript)
     if kind == "transcript" or _is_talk(transcript, turns):
+        if notices := len(lines) - len(transcript.lines):
+            reading.left_out["system lines"] += notices
         return transcript.document(reading)
     if turns:
-        place = lines[turns[0].start].place
+        place = transcript.lines[turns[0].start].place
         doubt = "this begins like a turn, but the text was read as prose"
         reading.warn(f"{doubt}. Choose with --kind transcript or --kind prose.", place)
     return read_prose(text, reading)
@@ -55,6 +59,7 @@ def _likely_turns(transcript: Transcript) -> list[Opening]:
     lines, openings, _ = transcript
     uses = Counter(opening.speaker for opening in openings)
     all_are_turns = 1 < len(openings) == len(lines)
+    begins_as_talk = bool(openings) and _has_no_preamble(transcript)
 
     def likely(opening: Opening) -> bool:
         label = opening.speaker
@@ -65,7 +70,9 @@ def _likely_turns(transcript: Transcript) -> list[Opening]:
             return True
         above = lines[opening.start - 1].text if opening.start else ""
         wrapped = label[0].islower() and len(above) > 50 and not FINISHED.search(above[-8:])
-        return not (saying or wrapped or _SENTENCE.fullmatch(label))
+        # `The doctor: It is over.`, as against `The result: she cried.`
+        spoken = begins_as_talk and (len(openings) > 1 or opening.text[:1].isupper())
+        return not wrapped and (spoken or not (saying or _SENTENCE.fullmatch(label)))
 
     return list(filter(likely, openings))
 
@@ -81,20 +88,30 @@ def _is_talk(transcript: Transcript, turns: list[Opening]) -> bool:
             return True
         regulars = [n for name, n in uses.items() if n > 1 and not name[0].islower()]
         return len(regulars) > 1 and sum(regulars) >= max(0.7 * len(turns), len(lines) / 15)
+    is_first = turns[0] == transcript.openings[0]
     if len(turns) == 1:
-        return turns[0] == transcript.openings[0] and _is_a_lone_turn(transcript)
+        is_an_exchange = len(transcript.openings) == len(lines) == 2
+        return is_an_exchange or (is_first and _is_a_lone_turn(transcript))
     speaks_again = len(uses) < len(turns)
     dense = 4 * len(turns) >= len(lines) - len(title)
-    return dense or speaks_again or (not title and turns[0].start == 0)
+    return dense or speaks_again or (is_first and _has_no_preamble(transcript))
 
 
 def _is_a_lone_turn(transcript: Transcript) -> bool:
     """As against `Lisbon: a love story` above its paragraphs, or a colon within a story."""
-    lines, title, opening = transcript.lines, transcript.title, transcript.openings[0]
+    lines, opening = transcript.lines, transcript.openings[0]
     line = lines[opening.start]
     if re.search(TIME, line.text.removesuffix(opening.text)[:100]):
         return True
     has_paragraphs = lines[-1].number - line.number >= len(lines) - opening.start
-    headline = has_paragraphs and not FINISHED.search(opening.text[-8:])
+    is_long = sum(len(below.text) for below in lines[opening.body :]) > _SHORT_TITLE_CHARACTERS
+    spoken = FINISHED.search(opening.text[-8:]) or _FIRST_OR_SECOND_PERSON.search(opening.text)
+    headline = has_paragraphs and is_long and not spoken
+    return not headline and _has_no_preamble(transcript)
+
+
+def _has_no_preamble(transcript: Transcript) -> bool:
+    """Above the first turn is at most a short title, and no sentence of a story."""
+    title = transcript.title
     story = any(above.text.count(" ") > 3 and FINISHED.search(above.text[-8:]) for above in title)
-    return not (headline or story or len(title) > _SHORT_TITLE_LINES)
+    return not story and len(title) <= _SHORT_TITLE_LINES

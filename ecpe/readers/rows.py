@@ -10,15 +10,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from ecpe.readers.columns import Columns, is_none, key_of, listed
-from ecpe.readers.layout import Layout
+from ecpe.readers.layout import Kind, Layout
+from ecpe.readers.lines import lines_of
 from ecpe.readers.ordering import in_order
 from ecpe.readers.plain import read_plain
 from ecpe.readers.reading import TOO_LONG, TOO_MANY, Reading, Turn
 from ecpe.readers.scratch import scratch
+from ecpe.readers.transcript import Transcript
 from ecpe.schema import MAX_UNIT_CHARACTERS, MAX_UNITS, Document
 
 _SCHEMA = "CREATE TABLE rows (id TEXT, turn TEXT)"
 _PARTS_OF_A_WHOLE = ("utterance", "clause", "sentence", "line", "message", "句子", "子句", "台词")
+_A_TEXT_OF_ITS_OWN = re.compile(r"review|feedback|description|反馈")
+_A_WHOLE_CHAT = re.compile(r".*transcript(ion)?|chat|conversation|dialog(ue)?|对话|對話|聊天记录")
 _WHOLE_NUMBER = re.compile(r"^(\d+)\.0$")  # as pandas writes a column that has gaps
 _MOST_COUNTED = 1000
 _NEARLY_ALL = 0.9
@@ -29,18 +33,23 @@ class Rows:
         self._database, self._reading = database, reading
         self._columns: Columns | None = None
         self._sizes: Counter[str] = Counter()
-        self._count = 0
+        self._count = self._chats = 0
         self._id = ""
         self._unnumbered = ""  # the place of the first row with no id
-        self._speakers = self._is_one_text = False
+        self._speakers = self._is_one_text = self._are_reviews = self._named_as_chats = False
 
     def add(self, turn: Turn, id: str, columns: Columns) -> None:
         if self._columns is None:
             self._columns = columns
             # As against reviews or answers, each a text of its own.
-            named_so = key_of(columns.names[columns.texts[0]]) in _PARTS_OF_A_WHOLE
-            self._is_one_text = named_so or is_none(self._reading.layout.id_column)
+            name = key_of(columns.names[columns.texts[0]])
+            self._is_one_text = name in _PARTS_OF_A_WHOLE or is_none(self._reading.layout.id_column)
+            self._are_reviews = _holds_reviews(columns) and not self._is_one_text
+            self._named_as_chats = bool(_A_WHOLE_CHAT.fullmatch(name))
+        is_chat = self._is_chat(turn.text)
+        is_a_turn = bool(turn.speaker) and not (is_chat or self._are_reviews)
         self._count += 1
+        self._chats += is_chat
         self._speakers |= bool(turn.speaker)
         if self._columns.id is not None and not id:  # merged cells, or an id that is typed once
             self._unnumbered = self._unnumbered or turn.place
@@ -48,11 +57,11 @@ class Rows:
         # Only to refuse early, so it need not remember every conversation.
         if len(self._sizes) > _MOST_COUNTED:
             self._sizes.clear()
-        self._sizes[self._id] += bool(self._id or turn.speaker or self._is_one_text)
+        self._sizes[self._id] += bool(self._id or is_a_turn or self._is_one_text)
         if self._sizes[self._id] > MAX_UNITS:
             remedy = "" if self._id else " If these are many conversations, give --id-column."
             raise self._reading.error(TOO_MANY + remedy, turn.place)
-        if turn.speaker and len(turn.text) > MAX_UNIT_CHARACTERS:
+        if is_a_turn and len(turn.text) > MAX_UNIT_CHARACTERS:
             raise self._reading.error(TOO_LONG, turn.place)
         row = json.dumps(self._id), json.dumps(turn)  # escaped: JSON can hold half a character
         self._database.execute("INSERT INTO rows VALUES (?, ?)", row)
@@ -63,14 +72,15 @@ class Rows:
         reading = self._reading
         self._database.execute("CREATE INDEX by_id ON rows (id)")
         [(ids,)] = self._database.execute("SELECT COUNT(DISTINCT id) FROM rows")
-        if (
-            columns.id_may_number_rows
-            and self._speakers
-            and ids > max(1, _NEARLY_ALL * self._count)
-        ):
+        distinct = ids > max(1, _NEARLY_ALL * self._count)
+        self._are_reviews &= columns.id is None or distinct or self._count == 1
+        apart = self._are_reviews or (2 * self._chats > self._count and not self._is_one_text)
+        if columns.id_may_number_rows and self._speakers and distinct and not apart:
             columns = columns._replace(id=None)
+        if apart and (columns.id is None or distinct) and not reading.layout.speaker_column:
+            columns = columns._replace(speakers=[], order=None)
         reading.note(columns.describe())
-        if not self._speakers and not is_none(reading.layout.speaker_column):
+        if not (self._speakers or apart) and not is_none(reading.layout.speaker_column):
             doubt = f"no speakers were found among {listed(columns.names)}"
             reading.warn(f"{doubt}. Give --speaker-column with a name, or none.")
         if columns.id is not None:
@@ -80,7 +90,7 @@ class Rows:
                 "SELECT id FROM rows GROUP BY id ORDER BY MIN(rowid)"
             ):
                 yield self._document(json.loads(id) or reading.id, "WHERE id = ?", id)
-        elif self._speakers or self._is_one_text or self._count == 1:
+        elif (self._speakers and not apart) or self._is_one_text or self._count == 1:
             yield self._document(reading.id, "")
         else:
             for n in range(1, self._count + 1):
@@ -89,12 +99,38 @@ class Rows:
     def _document(self, id: str, where: str, *values: object) -> Document:
         query = f"SELECT turn FROM rows {where} ORDER BY rowid LIMIT {MAX_UNITS + 1}"
         turns = [Turn(*json.loads(turn)) for (turn,) in self._database.execute(query, values)]
-        if len(turns) > 1 or self._speakers:
+        is_chat = len(turns) == 1 and self._is_chat(turns[0].text)
+        is_review = self._are_reviews and not self._reading.layout.speaker_column
+        if len(turns) > 1 or (self._speakers and not (is_chat or is_review)):
             return self._reading.document(in_order(turns, self._reading), id)
         # A whole review or transcript in one cell.
         name = f"{self._reading.name}, {turns[0].place}"
         cell = replace(self._reading, name=name, id=id, layout=Layout())
-        return read_plain(turns[0].text, None, cell)
+        kind: Kind | None = None if is_chat or self._named_as_chats else "prose"
+        return read_plain(turns[0].text, kind, cell)
+
+    def _is_chat(self, cell: str) -> bool:
+        """As against a text with labels in it, such as `Reason:` and `Result:`."""
+        if "\n" not in cell:
+            return False
+        openings = Transcript.of(lines_of(cell, self._reading)).openings
+        speakers = len({opening.speaker for opening in openings})
+        is_talk = len(openings) > 1 and (speakers > 1 or openings[0].start == 0)
+        return is_talk and (self._named_as_chats or speakers < len(openings))
+
+
+def holds_whole_texts(columns: Columns) -> bool:
+    names = (key_of(columns.names[k]) for k in columns.texts)
+    return _holds_reviews(columns) or any(map(_A_WHOLE_CHAT.fullmatch, names))
+
+
+def _holds_reviews(columns: Columns) -> bool:
+    """Reviewers and customers do not answer each other."""
+    who, what = (
+        key_of(columns.names[ks[0]]) if ks else "" for ks in (columns.speakers, columns.texts)
+    )
+    from_customers = who.startswith(("customer", "requester")) and "comment" in what
+    return from_customers or bool(_A_TEXT_OF_ITS_OWN.search(what))
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -84,11 +85,15 @@ def _with_names(pieces: list[_Piece]) -> list[_Piece]:
     if any(piece.speaker for piece in pieces):
         return pieces
     matches = [NAMED.fullmatch(piece.text) for piece in pieces]
-    speakers = speakers_among(
+    uses = Counter(
         match["speaker"]
         for piece, match in zip(pieces, matches, strict=True)
         if match and (piece.opens_cue or piece.opens_turn or not match["speaker"][0].islower())
     )
+    speakers = speakers_among(uses.elements())
+    named, cues = sum(uses[name] for name in speakers), sum(piece.opens_cue for piece in pieces)
+    if named < min(cues, max(2, _NAMED_SHARE * cues)):  # too few to be a habit: `Listen: ...`
+        speakers = {name for name in speakers if uses[name] > 1 or name.isupper()}
     return [
         piece._replace(speaker=match["speaker"], text=match["text"])
         if match and match["speaker"] in speakers

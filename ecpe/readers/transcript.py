@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
+from itertools import takewhile
 from typing import NamedTuple
 
 from ecpe.readers.headings import Opening, headed_openings
-from ecpe.readers.lines import STAMP, TIME, Line, lines_of, speakers_among
+from ecpe.readers.lines import STAMP, TIME, Line, speakers_among
 from ecpe.readers.reading import Reading, Turn
 from ecpe.schema import Document
 
@@ -22,6 +23,7 @@ _RELAY_CHAT = re.compile(rf"{STAMP}\s+<[@+ ]?(?P<speaker>[^\s<>]{{1,40}})>\s+(?P
 _ZOOM_CHAT = re.compile(
     rf"{TIME}\s+From\s+(?P<speaker>\S[^:]{{0,59}}?)(?:\s+[Tt]o\s[^:]{{1,80}})?\s?:\s*(?P<text>.*)"
 )
+_QUESTION_OR_ANSWER = re.compile(r"(?P<speaker>[QA])\.\s+(?P<text>.*)")
 _STAMP = re.compile(STAMP)
 _BRACKETED_STAMP = re.compile(rf"(?=[\[(]){STAMP}\s*")
 _DETAIL = re.compile(
@@ -32,6 +34,7 @@ _DETAIL = re.compile(
     r"|标题|主题|日期|时间|地点|时长|来源|参与者|参会人员?|关键词",
     re.IGNORECASE,
 )
+_MAY_SPEAK = ("subject", "source", "participants", "attendees", "speakers")
 _SHAPE = "Begin each turn with a name and a colon, like `Ana: Hello`."
 
 
@@ -68,11 +71,6 @@ class Transcript(NamedTuple):
         return Turn(self.lines[opening.start].place, opening.speaker, said)
 
 
-def read_transcript(text: str, name: str, id: str) -> Document:
-    reading = Reading(name, id)
-    return Transcript.of(lines_of(text, reading)).document(reading)
-
-
 def _places(lines: list[Line]) -> str:
     return f"lines {lines[0].number} to {lines[-1].number}"
 
@@ -84,6 +82,12 @@ def _named_openings(lines: list[Line]) -> list[Opening]:
         if (match := _ZOOM_CHAT.fullmatch(text) or _RELAY_CHAT.fullmatch(text))
         or (match := NAMED.fullmatch(text))
     ]
+    asked = {
+        k: m for k, line in enumerate(lines) if (m := _QUESTION_OR_ANSWER.fullmatch(line.text))
+    }
+    others = {k: match for k, match in matches if k not in asked}
+    if len(asked) > len(others) and len({match["speaker"] for match in asked.values()}) == 2:
+        matches = sorted((asked | others).items(), key=lambda found: found[0])
     # An indented line can belong to a known speaker, but never brings in a new one.
     speakers = speakers_among(match["speaker"] for k, match in matches if not lines[k].indented)
     openings = [
@@ -97,11 +101,10 @@ def _named_openings(lines: list[Line]) -> list[Opening]:
 def _less_details(openings: list[Opening]) -> list[Opening]:
     """`Date: 3 May` above the first turn is part of the title."""
     uses = Counter(opening.speaker for opening in openings)
-    for k, opening in enumerate(openings):
-        # One that comes again is a speaker: a study may call its interviewee "Subject".
-        if uses[opening.speaker] > 1 or not _DETAIL.fullmatch(opening.speaker):
-            return openings[k:]
-    return []
+    details = list(takewhile(lambda name: uses[name] == 1 and _DETAIL.fullmatch(name), uses))
+    # A study may call its interviewee "Subject": a speaker if it comes again, or is alone.
+    is_a_speaker = len(details) == 1 and details[0].casefold() in _MAY_SPEAK
+    return openings if is_a_speaker else openings[len(details) :]
 
 
 def _less_times(openings: list[Opening], lines: list[Line]) -> list[Opening]:

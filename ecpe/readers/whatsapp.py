@@ -24,8 +24,11 @@ _MARK = "\u200e"  # iOS puts it before whatever it wrote itself
 _UNMARKED = str.maketrans("", "", INVISIBLE)
 _SPACE = re.compile(r"[^\S ]")
 _SENDER = re.compile(r"(?P<speaker>.{1,100}?)(?::(?:\s|$)|：)|(?P<tight>[^:]{1,40}):(?![/\d])")
+_QUOTE = re.compile('["“”„«»「」]')
+_MOST_WORDS_OF_A_NAME = 8
 _PLACEHOLDER = re.compile(
-    r"<(?:[^\W\d_]+(?:[ '’][^\W\d_]+){1,5}|[^\0-\x7f]{2,20})>"  # <Media omitted>, in any language
+    # <Media omitted>, in any language, but not <big sigh>
+    r"<(?![a-z])(?:[^\W\d_]+(?:[ '’][^\W\d_]+){1,5}|[^\0-\x7f]{2,20})>"
     r"|\S+-WA\d+\.\w+ \([^()]+\)|.+ \(file attached\)|.+ • \u200e.+"
     r"|(?:image|video|audio|sticker|GIF|document|Contact card) omitted"
     r"|(?:This message was deleted|You deleted this message|Missed (?:voice|video) call)\.?"
@@ -62,6 +65,9 @@ def read_whatsapp(lines: list[Line], style: str | None, reading: Reading) -> Doc
     entries = _entries(lines, style)
     if entries[0].place != lines[0].place:
         reading.warn("no date, so skipped as a title.", lines[0].place)
+    if doubtful := [e.place for e in entries if e.speaker is None and ":" in e.lines[0]]:
+        others = f", as were {len(doubtful) - 1:,} more" if len(doubtful) > 1 else ""
+        reading.warn(f"a line with a colon was left out as WhatsApp's own{others}.", doubtful[0])
     return reading.document(_turns(entries, style, reading))
 
 
@@ -71,11 +77,15 @@ def _turns(entries: list[_Entry], style: str, reading: Reading) -> Iterator[Turn
         if speaker is None:
             reading.left_out["system lines"] += 1
             continue
-        if _PLACEHOLDER.fullmatch(first.strip(INVISIBLE)) or (style, first) == ("Android", "null"):
-            first = ""  # a caption may follow
-        elif marks_tell and first.startswith(_MARK):
-            first, more = "", []
-        said = _AFTER_A_CAPTION.sub("", "\n".join([first, *more])).strip().strip(INVISIBLE).strip()
+        said = "\n".join([first, *more])
+        if style == "Android" or _MARK in said:  # an ordinary dated transcript looks like iOS's
+            bare = first.strip(INVISIBLE)
+            if _PLACEHOLDER.fullmatch(bare) or (style, first) == ("Android", "null"):
+                said = "\n".join(more)  # a caption
+            elif marks_tell and first.startswith(_MARK):
+                said = ""
+            said = _AFTER_A_CAPTION.sub("", said)
+        said = said.strip().strip(INVISIBLE).strip()
         if said:
             yield Turn(place, speaker, said)
         else:
@@ -98,9 +108,9 @@ def _entries(lines: list[Line], style: str) -> list[_Entry]:
 def _sender(match: re.Match[str]) -> str | None:
     """None for a notice with a colon in it, such as `Ana changed the subject to "Re: lunch"`."""
     words = (match["speaker"] or match["tight"]).translate(_UNMARKED).lstrip().lstrip("~").split()
-    name, lower = " ".join(words), sum(word[0].islower() for word in words[1:])
-    quotes_something = bool(re.search('["“„«「]', name)) and (lower > 0 or not name.isascii())
-    return None if lower >= 3 or quotes_something else name.strip("*")
+    name = " ".join(words)
+    in_a_quotation = len(_QUOTE.findall(name)) % 2 and _QUOTE.search(match.string, match.end())
+    return None if in_a_quotation or len(words) > _MOST_WORDS_OF_A_NAME else name.strip("*")
 
 
 def _after_stamp(text: str, style: str) -> str | None:

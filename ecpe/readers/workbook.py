@@ -67,8 +67,10 @@ def _sheets_to_read(workbook: CalamineWorkbook, reading: Reading) -> list[str]:
     names = [name for name, columns in headers.items() if columns.texts and columns.speakers]
     names = names or [name for name, columns in headers.items() if columns.texts]
     names = names or [max(headers, key=lambda name: len(headers[name].names))]  # for its error
-    if others := [name for name in headers if name not in names]:
-        reading.warn(f"no turns were found in the sheet {listed(others)}. To read it: --sheet.")
+    for name, columns in headers.items():
+        if name not in names:
+            problem = columns.problem(reading.layout) or "it has no speakers. To read it: --sheet."
+            reading.warn(f'the sheet "{name}" was not read: {problem}')
     return names
 
 

@@ -6,10 +6,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import ecpe
-from ecpe.readers.files import read_documents
 from ecpe.readers.records import read_records
-from ecpe.readers.transcript import read_transcript
-from tests.readers.reading import saved, turns
+from tests.readers.reading import read_one, saved, turns
 
 TURNS = [
     ("Zoë", "The café closed at 10:30, sadly."),
@@ -84,7 +82,17 @@ def test_a_name_is_one_speaker_however_it_is_typed():
 
 
 def test_a_file_that_has_no_id_takes_its_name():
-    assert [document.id for document in read_documents(saved(TRANSCRIPT, "a/b.txt"))] == ["b"]
+    assert read_one(saved(TRANSCRIPT, "a/b.txt")).id == "b"
+
+
+def test_a_chats_notices_are_no_part_of_a_turn():
+    chat = "(10:01:05 AM) Ana: Hi\n(10:01:30 AM) *** Ben joined the chat ***\n(10:02 AM) Ben: Oh"
+    assert turns(chat) == [("Ana", "Hi"), ("Ben", "Oh")]
+
+
+def test_read_escapes_what_a_terminal_would_act_on(cli):
+    printed = cli("read", saved("Ana: a\x9b31m\u202eb", "a.txt")).stdout
+    assert r'"a\u009b31m\u202eb"' in printed
 
 
 def test_a_surname_may_come_first():
@@ -112,7 +120,7 @@ said = (
 
 @given(st.lists(st.tuples(names, said), min_size=1, max_size=6))
 def test_any_transcript_is_read_back(spoken):
-    document = read_transcript("\n".join(f"{s}: {t}" for s, t in spoken), "t", "t")
+    document = read_one("\n".join(f"{s}: {t}" for s, t in spoken), kind="transcript")
     assert [(unit.speaker, unit.text) for unit in document.units] == spoken
 
 

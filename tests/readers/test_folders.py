@@ -58,6 +58,15 @@ def test_an_earlier_runs_folder_is_not_input(cli):
     assert ids(cli(*command)) == ids(cli(*command)) == ["a"]
 
 
+@pytest.mark.parametrize("name", ["in/out.csv", "in/out.jsonl"])
+def test_earlier_results_are_not_input(cli, name):
+    saved("Ana: Hi", "in/a.txt")
+    cli("extract", "in", "--method", "self", "-o", name)
+    done = cli("read", "in")
+    assert (done.exit_code, ids(done)) == (0, ["a"])
+    assert f"Passed over {name}" in done.stderr
+
+
 def test_a_named_pipe_is_read_once(cli):
     os.mkfifo("pipe")
     Thread(target=Path("pipe").write_text, args=["who,text\nAna,Hi"], daemon=True).start()

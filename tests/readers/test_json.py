@@ -39,6 +39,11 @@ def test_only_what_was_said_is_a_turn():
     assert turns("\n".join(map(json.dumps, messages)), "a.jsonl") == TURNS
 
 
+def test_a_plain_copy_of_the_body_is_no_rival():
+    comment = {"author_id": 11, "body": "Lost", "html_body": "<p>Lost</p>", "plain_body": "Lost"}
+    assert turns(json.dumps({"comments": [comment]}), "a.json") == [("11", "Lost")]
+
+
 def test_telegrams_marked_up_text_is_one_line():
     text = ["See ", {"type": "link", "text": "example.org"}, " now"]
     export = {"name": "Ana", "id": 9, "messages": [{"id": 1, "from": "Ana", "text": text}]}

@@ -93,6 +93,15 @@ def test_prose_is_not_taken_for_a_transcript(text):
     [
         ("Ana: Hi", "Ana"),
         ("Ana: It was lost.\n\nAgain.", "Ana"),
+        ("Ana: I am furious\n\nIt broke.", "Ana"),
+        (f"Ana: I am furious\n\n{PARAGRAPH}", "Ana"),
+        ("Subject: I am scared\nInterviewer: Why?", "Subject/Interviewer"),
+        ("The doctor: It is cancer.", "The doctor"),
+        ("The doctor: It is cancer.\nAna: Oh no.\nI am scared", "The doctor/Ana"),
+        ("Ward 3\nThe doctor: sorry\nMy mother: no\nI am scared", "The doctor/My mother"),
+        ("Review: bad\nAna: why", "Review/Ana"),
+        ("Q. Tell me: how?\nA. Awful.\nQ. Then?\nA. Fine.", "Q/A/Q/A"),
+        ("Ana: Pick.\nQ. Which?\nA. This\nBen: No.", "Ana/Ben"),
         ("Ana: name, text\nBen: Where, then?", "Ana/Ben"),
         ("user: hi\nthe agent: hello", "user/the agent"),
         (f"Ana: Hi\n{PARAGRAPH}", "Ana"),
@@ -112,10 +121,10 @@ def test_a_transcript_is_not_taken_for_prose(text, speakers):
 
 
 def test_a_doubt_names_the_flag_that_settles_it():
-    text = "Lisbon: a love story\n\nIt rained."
+    text = f"Lisbon: a love story\n\n{PARAGRAPH}"
     with pytest.warns(ecpe.EcpeWarning, match="line 1.*--kind transcript"):
-        assert turns(text) == [(None, "Lisbon: a love story"), (None, "It rained.")]
-    assert turns(text, kind="transcript") == [("Lisbon", "a love story\nIt rained.")]
+        assert turns(text)[0] == (None, "Lisbon: a love story")
+    assert turns(text, kind="transcript") == [("Lisbon", f"a love story\n{PARAGRAPH.strip()}")]
     assert turns("Ana: Hi", kind="prose") == [(None, "Ana: Hi")]
 
 

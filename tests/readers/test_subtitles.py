@@ -28,6 +28,7 @@ def vtt(*cues):
         (["<v.loud Ana>Note: hi</v> <v Ben><b>Oh</b>"], "Ana=Note: hi/Ben=Oh"),
         (["- ANA: Hi.\n- BEN: Oh."], "ANA=Hi./BEN=Oh."),
         (["{\\an8}- Hi.\n- It was", "lost.", "", "Oh."], "None=Hi./None=It was lost./None=Oh."),
+        (["Oh.", "Listen: I am furious."], "None=Oh./None=Listen: I am furious."),
         (["MAN: Hi.", *["No."] * 5], "MAN=Hi." + "/None=No." * 5),
         (["Ana: Order\n4417", "Ben: Room\n12"], "Ana=Order 4417/Ben=Room 12"),
         (["Ana: 00:00:01.000 to 00:00:02.000"], "Ana=00:00:01.000 to 00:00:02.000"),

@@ -30,10 +30,15 @@ def sources(header, rows):
 @pytest.mark.parametrize(
     ("header", "layout"),
     [
-        (("conversation_id", "speaker", "text"), {}),
+        (("conversation_id", "speaker", "text"), {"id_column": "conversation_id"}),
+        (("conversation_id", "author", "text"), {}),
+        (("ParentId", "CreatedBy.Name", "CommentBody"), {}),
+        (("Ticket", "Customer", "Public reply"), {}),
+        (("Ticket", "Requester", "Comment"), {}),
+        (("Ticket", "Absender", "Nachricht"), {}),
         (("Dialogue_ID", "Speaker", "Utterance"), {}),
         (("Case Number", "Sent By", "Message Body"), {}),
-        (("threadId", "role", "content"), {}),
+        (("threadId", "role", "body"), {}),
         (("工单号", "发送人", "消息"), {}),
         (("a", "b b", "c"), {"id_column": "A", "speaker_column": "b_b", "text_column": "c"}),
     ],
@@ -71,9 +76,9 @@ def test_an_id_that_is_typed_once_holds_for_the_rows_below():
 
 def test_rows_without_speakers_are_texts_or_clauses():
     with pytest.warns(ecpe.EcpeWarning, match="--speaker-column"):
-        assert by_id("review\nIt broke. I wept.\nAna: Hi", "a.csv") == [
+        assert by_id("text\nIt broke. I wept.\nAna: Hi", "a.csv") == [
             ("a:1", [(None, "It broke."), (None, "I wept.")]),
-            ("a:2", [("Ana", "Hi")]),
+            ("a:2", [(None, "Ana: Hi")]),
         ]
     clauses = by_id("doc,text\nd,It broke. Oh\nd,and I wept", "a.csv", speaker_column="none")
     assert clauses == [("d", [(None, "It broke. Oh"), (None, "and I wept")])]
@@ -88,6 +93,7 @@ def test_rows_without_speakers_are_texts_or_clauses():
         ("turn", [2, 3, 1], {"order_column": "none"}, "abc"),
         ("time", ["2024-03-02", "2024-03-01", "2024-03-01"], {}, "cba"),
         ("time", ["2024-03-01T10:00+01:00", "2024-03-01T09:30Z", "2024-03-01T09:10Z"], {}, "acb"),
+        ("time", ["2024-03-01 10:00", "2024-03-01 10:05", "2024-03-01 10:00"], {}, "acb"),
         ("time", ["23:58", "23:59", "00:01"], {}, "abc"),
         ("time", [9.5, 1.25, 4], {}, "abc"),
         ("x", [9.5, 1.25, 4], {"order_column": "x"}, "bca"),
@@ -96,6 +102,68 @@ def test_rows_without_speakers_are_texts_or_clauses():
 def test_rows_are_sorted_only_where_their_order_is_plain(name, values, layout, expected):
     table = as_csv([(name, "who", "text"), *zip(values, "ABC", "abc", strict=True)])
     assert "".join(text for _, text in turns(table, "a.csv", **layout)) == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("05/13/2024 10:00", "05/13/2024 10:10"),
+        ("13.05.2024 10:00", "14.05.2024 09:00"),
+        ("12/31/23 11:00 PM", "1/1/24 1:00 AM"),
+        ("11:00 AM", "1:00 PM"),
+    ],
+)
+def test_an_order_that_is_not_used_is_told(cli, first, second):
+    for times, backwards in (((first, second), False), ((second, first), True)):
+        table = "time,who,text\n{},Ana,a\n{},Ben,b".format(*times)
+        said = cli("read", saved(table, "a.csv")).stderr
+        assert "order column was not used" in said
+        assert ("newest first" in said) == backwards
+
+
+@pytest.mark.parametrize(
+    "header",
+    [("id", "name", "review"), ("Id", "Name", "Description"), ("id", "Customer", "Comment")],
+)
+def test_each_review_is_a_document(header):
+    rows = [(1, "Ana", "It broke. I wept."), (2, "Ben", "Fine.")]
+    expected = [("1", [(None, "It broke."), (None, "I wept.")]), ("2", [(None, "Fine.")])]
+    table, book, lines, _, frame, records = sources(header, rows)
+    for source in (table, book, lines, frame, records):
+        assert [(d.id, spoken(d)) for d in read(source)] == expected
+    assert len(by_id(as_csv(row[1:] for row in [header, *rows]), "a.csv")) == 2
+
+
+def test_a_forums_parent_is_no_conversation():
+    assert len(turns("id,parent_id,who,text\n1,0,Ana,Hi\n2,1,Ben,Oh", "a.csv")) == 2
+
+
+@quiet
+@pytest.mark.parametrize(
+    ("header", "cell", "speakers"),
+    [
+        ("x,y,Comment", "I waited.\nReason: nobody knew.\nResult: I cancelled.", {None}),
+        ("x,y,Comment", "Delivery: late. I am furious.", {None}),
+        ("x,y,Comment", "Ana: Where?\nBen: Lost.\nAna: No!", {"Ana", "Ben"}),
+        ("x,Name,Text", "Ana: Where?\nBen: Lost.\nAna: No!", {"Ana", "Ben"}),
+        ("Chat ID,Name,Transcript", "Ana: Where?\nBen: Lost.", {"Ana", "Ben"}),
+        ("Chat ID,Name,Text", "Reason: none.\nResult: I left.", {"Cy"}),
+    ],
+)
+def test_a_cell_is_a_chat_only_if_a_speaker_recurs_or_its_column_says_so(header, cell, speakers):
+    documents = by_id(as_csv([header.split(","), (1, "Cy", cell), (2, "Cy", cell)]), "a.csv")
+    assert [{speaker for speaker, _ in units} for _, units in documents] == [speakers] * 2
+
+
+def test_a_transcript_column_may_hold_a_turn_a_row():
+    table = "speaker,transcript\nAna,Where is it?\nBen,It was lost."
+    assert turns(table, "a.csv") == [("Ana", "Where is it?"), ("Ben", "It was lost.")]
+
+
+def test_a_sheet_that_is_not_read_has_its_reason():
+    book = as_xlsx(May=[("who", "text"), ("Ana", "Hi")], June=[("who", "Answer"), ("Cy", "Yo")])
+    with pytest.warns(ecpe.EcpeWarning, match='"June" was not read.*"Answer".*--text-column'):
+        turns(book, "a.xlsx")
 
 
 def test_an_ambiguous_date_is_not_sorted_by():

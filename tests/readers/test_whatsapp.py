@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import ecpe
 from tests.readers.reading import read_one, saved, spoken, turns
 
 STAMPS = [
@@ -41,10 +42,12 @@ def test_any_locale(stamp):
         'Ana changed the subject to "Re: lunch"',
         "Ana: Where is it?\nOrder: 4417\n3. Ben: at 10:30",
         "~\u202fmum and dad 🏠: <script>",
-        "Ana: <Multimedia omitido>",
+        "Ana: \u200e<Multimedia omitido>",
         "\u202a+44 7700 900123\u202c: 👨\u200d👩\u200d👧 see https://example.org",
     ]
-    assert turns("".join(f"{stamp}{line}\n" for line in lines)) == [
+    with pytest.warns(ecpe.EcpeWarning, match="line 1: a line with a colon was left out"):
+        found = turns("".join(f"{stamp}{line}\n" for line in lines))
+    assert found == [
         ("Ana", "Where is it?\nOrder: 4417\n3. Ben: at 10:30"),
         ("mum and dad 🏠", "<script>"),
         ("+44 7700 900123", "👨\u200d👩\u200d👧 see https://example.org"),
@@ -59,15 +62,27 @@ def test_any_locale(stamp):
         ("Look \u200eimage omitted", "Look"),
         ("Look <This message was edited>", "Look"),
         ("a.pdf • \u200e3 pages \u200edocument omitted", None),
-        ("\u200eLlamada perdida", None),
         ("<省略影音内容>", None),
         ("This message was deleted", None),
         ("<3", "<3"),
+        ("<big sigh>", "<big sigh>"),
     ],
 )
 def test_what_whatsapp_wrote_is_left_out(written, said):
-    found = turns(f"[3/1/24, 21:05:07] Ana: Hi\n[3/1/24, 21:05:08] Ben: {written}")
+    found = turns(f"3/1/24, 21:05 - Ana: Hi\n3/1/24, 21:05 - Ben: {written}")
     assert found[1:] == ([("Ben", said)] if said else [])
+
+
+@pytest.mark.parametrize("said", ["<long pause>", "<Long pause>", "This message was deleted"])
+def test_in_brackets_only_what_is_marked_is_left_out(said):
+    lines = ["Ana: Hi", f"Ben: {said}", f"Cy: \u200e{said}", "Di: \u200eLlamada perdida"]
+    chat = "".join(f"[2024-01-02 10:01] {line}\n" for line in lines)
+    assert turns(chat) == [("Ana", "Hi"), ("Ben", said)]
+
+
+@pytest.mark.parametrize("name", ["Ana from the gym", 'José "Pepe"', "王「小梅」", 'Bo 6"'])
+def test_any_contact_name_is_a_sender(name):
+    assert turns(f"2/1/24, 10:02 - {name}: I am furious") == [(name, "I am furious")]
 
 
 def test_what_is_left_out_is_counted(cli):
