@@ -10,7 +10,7 @@ from ecpe.eval.saved import SavedRun
 from ecpe.report.tables import Row, Table
 
 _PLUMBING = {"concurrency", "requests_per_minute", "max_calls", "retries", "timeout", "cache"}
-_PLUMBING |= {"api_key_env", "model_requests", "retriever_requests"}
+_PLUMBING |= {"api_key_env", "model_requests", "retriever_requests", "engine", "workers"}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The shipped model, as a user meets it."""
 
 import json
+import re
 import warnings
 
 import pytest
@@ -29,6 +30,10 @@ def extract(turns, **settings):
     return ecpe.extract(ecpe.Document.of("d", turns), **settings)[0]
 
 
+def cause_words(result, pair):
+    return re.findall(r"\w+", result.units[pair.cause_unit - 1].text[slice(*pair.span)])
+
+
 @pytest.fixture(scope="module")
 def tokenizer():
     return AutoTokenizer.from_pretrained(Manifest.read(EMBEDDED).base_model)
@@ -52,7 +57,17 @@ def test_a_plain_exchange_about_opening_hours_has_no_pairs():
 
 def test_neither_names_nor_a_corpus_spacing_change_a_result():
     respaced = [("Agent", "Your  order was lost ."), ("小梅", "Again ? I am furious .")]
-    assert extract(respaced).candidates == extract(LOST).candidates
+    one, other = (
+        [(p.key, p.emotion, p.score, cause_words(result, p)) for p in result.candidates]
+        for result in map(extract, (respaced, LOST))
+    )
+    assert one == other
+
+
+def test_a_cause_is_narrowed_to_its_words():
+    [result] = ecpe.extract(ROOT / "examples/support.txt")
+    [pair] = (pair for pair in result.pairs if pair.key == (3, 2))
+    assert result.units[1].text[slice(*pair.span)] == "The courier has lost the parcel"
 
 
 def test_the_threshold_and_the_scope_can_be_changed():
