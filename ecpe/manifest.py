@@ -15,6 +15,7 @@ ADAPTER = "adapter_model.safetensors"
 ADAPTER_CONFIG = "adapter_config.json"
 HEADS = "heads.safetensors"
 SPAN_HEAD = "spans.safetensors"
+TOWERS = "slsn.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 PROMPTS = "prompts"
 FIRST_STAGE = "jud"  # inside a retriever's folder, the folder that it was trained from
@@ -23,7 +24,7 @@ EMBEDDED = Path(__file__).parent / "models" / "conversation"
 
 class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
-    method: Literal["cascade", "gen", "sel", "jud", "jud-retriever"] = "cascade"
+    method: Literal["cascade", "gen", "sel", "jud", "jud-retriever", "slsn"] = "cascade"
     scorer: Literal["encoder", "language_model"] = "encoder"
     base_model: str
     labels: list[str]
@@ -35,6 +36,11 @@ class Manifest(BaseModel):
     first_stage_hash: str | None = None
     training: dict[str, Any] = {}
     span_training: dict[str, Any] | None = None  # where an encoder has a span head
+
+    @property
+    def weights(self) -> str:
+        """The file that holds most of what was trained."""
+        return TOWERS if self.method == "slsn" else ADAPTER
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":

@@ -5,12 +5,13 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from ecpe.cli.folds import cross_validate, folds_named
 from ecpe.cli.messages import advise, say
-from ecpe.cli.options import DataDir, Fold
+from ecpe.cli.options import DataDir
 from ecpe.cli.progress import track
 from ecpe.errors import needs_extra
 from ecpe.schema import Scope
-from ecpe.training.data import gather
+from ecpe.training.data import TrainingData, gather
 
 
 def _recipe(help: str, **limits: Any) -> Any:
@@ -21,7 +22,7 @@ def _recipe(help: str, **limits: Any) -> Any:
 
 def train(
     method: Annotated[
-        Literal["cascade", "gen", "sel", "jud", "retriever", "spans"],
+        Literal["cascade", "gen", "sel", "jud", "retriever", "slsn", "spans"],
         typer.Argument(help="What to train. spans teaches an encoder to find the causes' words."),
     ],
     sources: Annotated[list[str], typer.Argument(help="Corpora and labelled JSONL files.")],
@@ -29,15 +30,21 @@ def train(
     base: Annotated[
         str | None,
         typer.Option(
-            help="Hub id or folder of a causal language model; for cascade, or a BERT; for spans, "
-            "a trained encoder's folder."
+            help="Hub id or folder of a causal language model; for cascade, or a BERT; for slsn, "
+            "a BERT or a word2vec text file; for spans, a trained encoder's folder."
         ),
     ] = None,
     jud: Annotated[
         Path | None, typer.Option(help="The folder that a retriever starts from.")
     ] = None,
     data_dir: DataDir = None,
-    fold: Fold = 1,
+    fold: Annotated[
+        str,
+        typer.Option(
+            metavar="<1-10|all>",
+            help="Of a ten-fold corpus. With all, or a list such as 1,2,3, each is also tested.",
+        ),
+    ] = "1",
     limit: Annotated[
         int | None, typer.Option(min=1, help="Train on a sample of this many from each source.")
     ] = None,
@@ -45,7 +52,7 @@ def train(
     scope: Annotated[Scope | None, _recipe("Where a cause may lie.")] = None,
     layers: Annotated[int | None, _recipe("Top layers to adapt.", min=1)] = None,
     rank: Annotated[int | None, _recipe("Of the LoRA adapter.", min=1, max=512)] = None,
-    dropout: Annotated[float | None, _recipe("Of the LoRA adapter.", min=0, max=0.9)] = None,
+    dropout: Annotated[float | None, _recipe("Of LoRA, or of slsn.", min=0, max=0.9)] = None,
     epochs: Annotated[int | None, _recipe("Passes over the data.", min=1)] = None,
     batch_size: Annotated[int | None, _recipe("Documents a step.", min=1)] = None,
     learning_rate: Annotated[float | None, _recipe("At its peak.", min=0)] = None,
@@ -62,7 +69,6 @@ def train(
         from ecpe.training.choice import check_output, choose_trainer
         from ecpe.training.encoder import EncoderTrainer
         from ecpe.training.loop import Watcher
-    check_output(output)
     flags = {
         "base": base,
         "prompts": prompts,
@@ -78,18 +84,31 @@ def train(
         "bf16": bf16,
     }
     trainer, recipe = choose_trainer(method, flags, jud)
-    labelled = method not in ("jud", "retriever", "spans")
-    data = gather(sources, data_dir, fold, limit, trainer is EncoderTrainer, labelled)
+    labelled = method in ("cascade", "gen", "sel")
+
+    def fit(fold: int, folder: Path) -> None:
+        check_output(folder)
+        data = gather(sources, data_dir, fold, limit, trainer is EncoderTrainer, labelled)
+        _tell(data)
+        try:
+            manifest = trainer(data, recipe, folder, Watcher(track, say)).train()
+        except KeyboardInterrupt as stop:
+            advise(stop, "The same command resumes from the last checkpoint.")
+            raise
+        record = manifest.span_training or manifest.training
+        say(f"Kept epoch {record['chosen_epoch']}. Use it: --model hf:{folder}")
+
+    folds = folds_named(fold)
+    if len(folds) == 1:
+        fit(folds[0], output)
+    else:
+        cross_validate(fit, recipe, sources, folds, data_dir, limit, output)
+
+
+def _tell(data: TrainingData) -> None:
     for source, counts in data.counts.items():
         say(
             f"{source}: {counts['documents']:,} documents for training and "
             f"{counts['dev_documents']:,} for dev; {counts['dropped_as_held_out']:,} left out "
             "because they also stand in dev or test."
         )
-    try:
-        manifest = trainer(data, recipe, output, Watcher(track, say)).train()
-    except KeyboardInterrupt as stop:
-        advise(stop, "The same command resumes from the last checkpoint.")
-        raise
-    record = manifest.span_training or manifest.training
-    say(f"Kept epoch {record['chosen_epoch']}. Use it: --model hf:{output}")

@@ -14,8 +14,10 @@ from ecpe.schema import LOCAL_REACH, NEUTRAL, Document, Event, Pair, Scope
 
 if TYPE_CHECKING:
     from ecpe.networks.reader import Encoder
+    from ecpe.networks.searcher import Searcher
 
 LABELS = (NEUTRAL, "anger", "disgust", "fear", "joy", "sadness", "surprise")
+Merge = Literal["union", "intersection", "emotion", "cause"]
 
 
 class Input(TypedDict):
@@ -38,6 +40,7 @@ class Context:
     model: Gateway | None = None
     retriever: Gateway | None = None
     encoder: "Encoder | None" = None
+    searcher: "Searcher | None" = None
     prompts: Prompts = field(default_factory=Prompts)
     demonstrations: Sequence[Demonstration] = ()
     labels: Sequence[str] = LABELS
@@ -47,6 +50,7 @@ class Context:
     targets: range | None = None  # in a window of a long document, the units to answer for
     given: Mapping[int, str | None] = field(default_factory=dict)  # a probe's gold emotions
     quotes: bool = False  # whether gen and sel ask for the causes' words
+    merge: Merge = "union"
     without: str | None = None
     temperature: float = 0.0
     presence_penalty: float = 0.0

@@ -54,6 +54,13 @@ METHODS = {
             "jud, then a second look at each best rejected candidate",
         ),
         Method(
+            "slsn",
+            "slsn",
+            "none",
+            "A network that searches from the emotions and from the causes",
+            needs_language_model=False,
+        ),
+        Method(
             "self",
             "self_pairs",
             "none",

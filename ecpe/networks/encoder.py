@@ -6,10 +6,9 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from ecpe.networks.tokens import Tokens, tokenize
+from ecpe.networks.tokens import Tokens, tokenize, window_of
 from ecpe.schema import Document
 
-WINDOW = 512
 _WIDTH = 256
 _FARTHEST_LATER, _FARTHEST_EARLIER = 3, 8  # distances beyond these share an embedding
 
@@ -56,9 +55,7 @@ class CascadeNetwork(nn.Module):
         self.heads = Heads(base.config.hidden_size, labels)
 
     def tokenize(self, document: Document) -> Tokens:
-        # RoBERTa reserves two of its positions.
-        window = min(WINDOW, self.base.config.max_position_embeddings - 2)
-        return tokenize(document, self.tokenizer, window)
+        return tokenize(document, self.tokenizer, window_of(self.base))
 
     def lower(self, ids: Tensor) -> Tensor:
         states: Tensor = self.base.embeddings(input_ids=ids)

@@ -1,12 +1,9 @@
 """A trained network at work: it reads a document once, then scores any of its pairs."""
 
-import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -17,12 +14,8 @@ from ecpe.networks.encoder import Heads, means
 from ecpe.networks.folder import load_network, load_span_head
 from ecpe.networks.spans import SpanHead, likeliest
 from ecpe.networks.tokens import Tokens
+from ecpe.networks.worker import infer
 from ecpe.schema import Document, Key
-
-T = TypeVar("T")
-
-# One thread for all of it: the caller's loop stays free, and torch keeps a single thread pool.
-_worker = ThreadPoolExecutor(1, "ecpe-encoder")
 
 
 @dataclass(frozen=True)
@@ -38,12 +31,12 @@ class Reading:
     async def causes(self, keys: Sequence[Key]) -> list[float]:
         """For each (target, candidate), P(cause | the target is emotional)."""
         rows = torch.tensor(keys) - 1
-        logits = await _infer(lambda: self.heads.causes(self.turns, self.tokens.speakers, rows))
+        logits = await infer(lambda: self.heads.causes(self.turns, self.tokens.speakers, rows))
         return logits.sigmoid().tolist()
 
     async def spans(self, keys: Sequence[Key]) -> dict[Key, Span]:
         """The words of each cause that has any, if the model has a span head."""
-        return await _infer(lambda: self._spans(keys))
+        return await infer(lambda: self._spans(keys))
 
     def _spans(self, keys: Sequence[Key]) -> dict[Key, Span]:
         targets_of: dict[int, list[int]] = defaultdict(list)
@@ -68,7 +61,7 @@ class Encoder:
         self._span_head = load_span_head(folder, self._network) if manifest.span_training else None
 
     async def read(self, document: Document) -> Reading:
-        return await _infer(lambda: self._read(document))
+        return await infer(lambda: self._read(document))
 
     def _read(self, document: Document) -> Reading:
         tokens, heads = self._network.tokenize(document), self._network.heads
@@ -76,7 +69,3 @@ class Encoder:
         rows = heads.emotions(turns).softmax(1).tolist()
         emotions = [dict(zip(self._labels, row, strict=True)) for row in rows]
         return Reading(emotions, document, tokens, states, turns, heads, self._span_head)
-
-
-async def _infer(work: Callable[[], T]) -> T:
-    return await asyncio.get_running_loop().run_in_executor(_worker, torch.inference_mode()(work))

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ecpe.backends.hf.backend import TransformersBackend
 from ecpe.errors import needs_extra
@@ -14,7 +14,6 @@ from ecpe.runs.trained import Trained, base_of_adapter
 
 if TYPE_CHECKING:
     from ecpe.backends.hf.model import LanguageModel
-    from ecpe.networks.reader import Encoder
 
 
 def trained_here(model: object, settings: Settings) -> Trained | None:
@@ -42,8 +41,9 @@ def local_backends(models: Mapping[str, str]) -> dict[str, TransformersBackend]:
     return backends
 
 
-def encoder_in(folder: Trained) -> "Encoder":
-    return _encoder(folder.path.resolve(), folder.manifest.model_dump_json(), stamp(folder.path))
+def network_in(folder: Trained) -> dict[str, Any]:
+    """By its name in a graph's context."""
+    return _network(folder.path.resolve(), folder.manifest.model_dump_json(), stamp(folder.path))
 
 
 def stamp(*folders: Path) -> str:
@@ -74,7 +74,7 @@ def _language_model(base: str, adapters: tuple[Path, ...], stamp: str) -> "Langu
 
 
 @lru_cache(maxsize=1)
-def _encoder(folder: Path, manifest: str, stamp: str) -> "Encoder":
+def _network(folder: Path, described: str, stamp: str) -> dict[str, Any]:
     purpose = (
         "With no --model, the embedded model runs, and it"
         if folder == EMBEDDED.resolve()
@@ -82,4 +82,8 @@ def _encoder(folder: Path, manifest: str, stamp: str) -> "Encoder":
     )
     with needs_extra("local", purpose):
         from ecpe.networks.reader import Encoder
-    return Encoder(folder, Manifest.model_validate_json(manifest))
+        from ecpe.networks.searcher import Searcher
+    manifest = Manifest.model_validate_json(described)
+    if manifest.method == "slsn":
+        return {"searcher": Searcher(folder, manifest)}
+    return {"encoder": Encoder(folder, manifest)}

@@ -20,7 +20,7 @@ from ecpe.prompts import demos
 from ecpe.prompts.loader import Prompts, language_of
 from ecpe.prompts.sets import PromptSet
 from ecpe.runs.job import Job, Outcome
-from ecpe.runs.local import encoder_in
+from ecpe.runs.local import network_in
 from ecpe.runs.models import backends_for, resolved_by_server, resolved_here
 from ecpe.runs.settings import (
     EMBEDDED,
@@ -101,8 +101,8 @@ class Session:
                 windows.append(await gateway.backend.open())
         self._window = self._window or min(filter(None, windows), default=None)
         if self._folders and not self._gateways:
-            encoder = await asyncio.to_thread(encoder_in, self._folders["model"])
-            self._context = replace(self._context, encoder=encoder)
+            network = await asyncio.to_thread(network_in, self._folders["model"])
+            self._context = replace(self._context, **network)
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         async with self._opened:
@@ -212,6 +212,7 @@ class Session:
             threshold=0.5 if settings.threshold is None else settings.threshold,
             retriever_threshold=second.manifest.threshold if second else None,
             quotes=not first if settings.quotes is None else settings.quotes,
+            merge=settings.merge or "union",
             without=settings.without,
             temperature=settings.effective_temperature,
             presence_penalty=settings.presence_penalty or 0.0,

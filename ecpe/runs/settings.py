@@ -83,6 +83,9 @@ class Settings(BaseModel):
     without: Literal["recognise", "locate", "analyse", "summarise"] | None = _setting(
         "Method", "Leave one step out of decc."
     )
+    merge: Literal["union", "intersection", "emotion", "cause"] | None = _setting(
+        "Method", "Which of its two sides' pairs slsn keeps. Default: union."
+    )
     samples: int = _setting("Method", "Run this many times and vote.", 1, ge=1, le=100)
     preset: Literal["paper"] | None = _setting(
         "Method", "The DECC paper's settings: temperature 0.7, presence penalty 0.3, full scope."
@@ -178,6 +181,8 @@ class Settings(BaseModel):
             if getattr(self, name) and "engine" not in self.model_fields_set:
                 raise ValueError(f"{_flag(name)} is for Ray. Add --engine ray")
         method = method_named(self.method) if self.method is not None else None
+        if self.method == "slsn" and not manifest_of(self.model):
+            raise ValueError("slsn needs a folder from `ecpe train slsn`. Add --model hf:FOLDER")
         if not self.uses_language_model:
             if method and method.needs_language_model:
                 raise ValueError(f"{method.name} needs a language model. Add --model openai:NAME")
@@ -212,6 +217,7 @@ class Settings(BaseModel):
             "temperature": not self._writes,
             "presence_penalty": not self._writes,
             "threshold": unscored,
+            "merge": self.method != "slsn",
             "labels": not self.uses_language_model or self.method not in _LABELLING,
         }
         for name in ignored:

@@ -9,7 +9,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ecpe.errors import EcpeWarning, InputError
-from ecpe.manifest import ADAPTER, ADAPTER_CONFIG, CHECKPOINT, FIRST_STAGE, HEADS, PROMPTS, Manifest
+from ecpe.manifest import (
+    ADAPTER,
+    ADAPTER_CONFIG,
+    CHECKPOINT,
+    FIRST_STAGE,
+    HEADS,
+    PROMPTS,
+    TOWERS,
+    Manifest,
+)
 from ecpe.prompts.sets import PromptSet
 from ecpe.runs.settings import Settings
 from ecpe.schema import Scope
@@ -24,11 +33,13 @@ class Trained:
     def open(cls, path: Path, weights: bool = True) -> "Trained":
         """Without `weights`, for a model that a server has loaded already."""
         folder = cls(path, manifest := Manifest.read(path))
-        needed = [HEADS] if manifest.scorer == "encoder" else [PROMPTS]
-        for name in [ADAPTER, ADAPTER_CONFIG] * weights + needed:
+        adapted = weights and manifest.weights == ADAPTER
+        network = TOWERS if manifest.method == "slsn" else HEADS
+        needed = [network if manifest.scorer == "encoder" else PROMPTS]
+        for name in [ADAPTER, ADAPTER_CONFIG] * adapted + needed:
             if not (path / name).exists():
                 raise InputError(f"{path} lacks {name}. Copy the whole model folder.")
-        if weights and (base := base_of_adapter(path)) != manifest.base_model:
+        if adapted and (base := base_of_adapter(path)) != manifest.base_model:
             raise InputError(
                 f"{path} holds an adapter for {base}, but its manifest names another base, "
                 f"{manifest.base_model}. Restore the folder, or train again."

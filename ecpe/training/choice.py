@@ -14,12 +14,14 @@ from ecpe.runs.trained import Trained
 from ecpe.training.encoder import EncoderTrainer
 from ecpe.training.language import LanguageTrainer
 from ecpe.training.loop import Trainer
-from ecpe.training.recipe import ENCODER, LANGUAGE_MODEL, SPANS, Recipe
+from ecpe.training.recipe import ENCODER, LANGUAGE_MODEL, SLSN, SPANS, Recipe
 from ecpe.training.retriever import RetrieverTrainer
+from ecpe.training.slsn import SlsnTrainer
 from ecpe.training.spans import SpanTrainer
 
 _FROM_JUD = ("base", "rank", "layers", "scope", "prompts")
 _FOR_SPANS = ("base", "epochs", "batch_size", "learning_rate", "seed")
+_FOR_SLSN = (*_FOR_SPANS, "dropout", "scope")
 
 
 def choose_trainer(
@@ -34,6 +36,8 @@ def choose_trainer(
         raise InputError("--jud and --mix are for `ecpe train retriever`.")
     if method == "spans":
         return SpanTrainer, _span_recipe(given)
+    if method == "slsn":
+        return SlsnTrainer, _slsn_recipe(given)
     base = given.setdefault("base", ENCODER.base if method == "cascade" else None)
     if base is None:
         raise InputError(
@@ -66,9 +70,19 @@ def _span_recipe(given: dict[str, Any]) -> Recipe:
     for name in (name for name in given if name not in _FOR_SPANS and given[name]):
         raise InputError(f"A span head leaves its encoder as it is. Leave out --{name}.")
     recipe = replace(SPANS, **given)
-    if Trained.open(Path(recipe.base)).manifest.scorer != "encoder":
-        raise InputError(f"{recipe.base} is a language model. Name a trained encoder's folder.")
+    manifest = Trained.open(Path(recipe.base)).manifest
+    if (manifest.method, manifest.scorer) != ("cascade", "encoder"):
+        kind = "an slsn" if manifest.method == "slsn" else "a language model"
+        raise InputError(f"{recipe.base} is {kind}. Name a trained encoder's folder.")
     return recipe
+
+
+def _slsn_recipe(given: dict[str, Any]) -> Recipe:
+    for name in (name for name in given if name not in _FOR_SLSN and given[name]):
+        raise InputError(f"slsn leaves its word vectors as they are. Leave out --{name}.")
+    if (base := Path(given.get("base", SLSN.base))).exists():
+        given["base"] = str(base.resolve())
+    return replace(SLSN, **given)
 
 
 def _retriever_recipe(given: dict[str, Any], jud: Path) -> Recipe:

@@ -37,6 +37,7 @@ class Trainer(ABC, Generic[T]):
     """Leaves the best epoch in `folder`. Started again on that folder, it resumes."""
 
     network: Any
+    largest_gradient = 1.0
 
     def __init__(self, data: TrainingData, recipe: Recipe, folder: Path, watcher: Watcher) -> None:
         self.data, self.recipe, self.folder, self.watcher = data, recipe, folder, watcher
@@ -108,7 +109,7 @@ class Trainer(ABC, Generic[T]):
                 "The GPU ran out of memory. Free it and run the same command, or start afresh "
                 "with --prompts compact, fewer --layers or a smaller base."
             ) from error
-        torch.nn.utils.clip_grad_norm_(self._weights.values(), 1.0)
+        torch.nn.utils.clip_grad_norm_(self._weights.values(), self.largest_gradient)
         share = min((step + 1) / (_WARMUP_SHARE * steps), 1 - step / steps)
         self._optimizer.param_groups[0]["lr"] = self.recipe.learning_rate * share
         self._optimizer.step()

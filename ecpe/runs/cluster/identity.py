@@ -3,7 +3,6 @@
 from typing import Any
 
 import ecpe
-from ecpe.manifest import ADAPTER
 from ecpe.runs.session import Session
 from ecpe.runs.settings import local_path
 from ecpe.runs.trained import digest_of
@@ -19,7 +18,7 @@ class SharedSession(Session):
             "demonstrations": digest_of(demos) if demos else None,
         }
         for role, folder in self._folders.items():
-            weights = folder.path / ADAPTER
+            weights = folder.path / folder.manifest.weights
             loaded = role not in self._gateways or local_path(getattr(self.settings, role))
             digest = digest_of(weights) if loaded else None
             identity[f"{role} folder"] = [folder.manifest.model_dump_json(), digest]

@@ -1,0 +1,32 @@
+"""A trained SLSN at work, on one document at a time."""
+
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+
+from ecpe.errors import InputError
+from ecpe.manifest import TOWERS, Manifest
+from ecpe.networks.slsn import Encoded, Side, Slsn
+from ecpe.networks.words import words_from
+from ecpe.networks.worker import infer
+from ecpe.schema import Document, Key
+
+
+class Searcher:
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self._words = words_from(manifest.base_model)
+        self._network = Slsn(self._words.width).eval()
+        try:
+            self._network.load_state_dict(load_file(folder / TOWERS))
+        except (RuntimeError, SafetensorError) as error:
+            raise InputError(
+                f"{folder / TOWERS} is damaged or does not fit {manifest.base_model}. "
+                "Restore the folder or train again."
+            ) from error
+
+    async def encode(self, document: Document) -> Encoded:
+        return await infer(lambda: self._network.encode([self._words.of(document)]))
+
+    async def search(self, side: Side, encoded: Encoded) -> dict[Key, float]:
+        return await infer(lambda: self._network.scores(side, encoded))

@@ -1,0 +1,102 @@
+"""Training SLSN's two towers over frozen word vectors, with the paper's loss."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from safetensors.torch import save_file
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from ecpe.manifest import TOWERS
+from ecpe.networks.slsn import REACH, SIDES, Clauses, Encoded, Side, Slsn
+from ecpe.networks.words import Words, words_from
+from ecpe.schema import Document, Example, Key
+from ecpe.training.calibration import best_threshold
+from ecpe.training.data import TrainingData
+from ecpe.training.loop import Trainer, Watcher
+from ecpe.training.recipe import Recipe
+
+_SIDE_SHARES = {"emotion": 0.6, "cause": 0.4}
+_CLAUSE_SHARE = 0.8  # of a side's loss; the rest is its searcher's
+_POSITIVE_WEIGHT = 5.0
+_STANDARDISED_ON = 500  # documents
+
+
+class _Read(NamedTuple):
+    example: Example
+    clauses: Clauses
+
+
+class SlsnTrainer(Trainer[_Read]):
+    network: Slsn
+    largest_gradient = 10.0
+
+    def __init__(self, data: TrainingData, recipe: Recipe, folder: Path, watcher: Watcher) -> None:
+        self._words = words_from(recipe.base)  # before the seed is set: loading draws on it
+        super().__init__(data, recipe, folder, watcher)
+        self.network = Slsn(self._words.width, recipe.dropout)
+
+    def prepare(self) -> list[_Read]:
+        self._dev = self._read(self.data.dev, "Encoding dev documents")
+        train = self._read(self.data.train, "Encoding training documents")
+        sample = train[:: 1 + len(train) // _STANDARDISED_ON]
+        self.network.standardise(torch.cat([words for own in sample for words in own.clauses]))
+        return train
+
+    def backward(self, batch: list[_Read]) -> None:
+        encoded = self.network.encode([own.clauses for own in batch])
+        examples = [own.example for own in batch]
+        losses = [_SIDE_SHARES[side] * self._loss(side, encoded, examples) for side in SIDES]
+        torch.autograd.backward(torch.stack(losses).sum())
+
+    def calibrate(self) -> tuple[float, float]:
+        return best_threshold(self.data.dev, list(map(self._union, self._dev)))
+
+    def save(self) -> None:
+        save_file(self.network.state_dict(), self.folder / TOWERS)
+
+    def description(self) -> dict[str, Any]:
+        return {"method": "slsn", "scorer": "encoder"}
+
+    def _loss(self, side: Side, encoded: Encoded, examples: list[Example]) -> Tensor:
+        own, partners = map(torch.cat, zip(*(_gold(side, e) for e in examples), strict=True))
+        search = self.network.search(side, encoded)
+        loss = cross_entropy(search.clauses, own, torch.tensor([1.0, _POSITIVE_WEIGHT]))
+        # A searcher meets the clauses that its tower calls positive, rightly or not.
+        searched = (own.bool() | search.clauses.argmax(1).bool())[:, None] & encoded.inside
+        local = cross_entropy(search.partners[searched], partners[searched], reduction="sum")
+        return _CLAUSE_SHARE * loss + (1 - _CLAUSE_SHARE) * local / searched.sum().clamp(min=1)
+
+    @torch.no_grad()
+    def _union(self, read: _Read) -> dict[Key, float]:
+        encoded = self.network.encode([read.clauses])
+        ones, others = (self.network.scores(side, encoded) for side in SIDES)
+        in_scope = self.recipe.scope.candidates(read.example.document)
+        return {(i, j): max(ones[i, j], others[i, j]) for i, j in ones if j in in_scope[i]}
+
+    def _read(self, examples: list[Example], title: str) -> list[_Read]:
+        known = _read_before(self._words)
+        for example in self.watcher.track(examples, title):
+            if example.document not in known:
+                known[example.document] = self._words.of(example.document)
+        return [_Read(example, known[example.document]) for example in examples]
+
+
+@lru_cache(maxsize=1)
+def _read_before(words: Words) -> dict[Document, Clauses]:
+    """Folds share most of their documents."""
+    return {}
+
+
+def _gold(side: Side, example: Example) -> tuple[Tensor, Tensor]:
+    """Whether each clause is of this side, and whether each of its neighbours is its partner."""
+    own = torch.zeros(len(example.document.units), dtype=torch.long)
+    partners = torch.zeros(len(own), 2 * REACH + 1, dtype=torch.long)
+    for pair in example.pairs:
+        clause, partner = pair if side == "emotion" else pair[::-1]
+        own[clause - 1] = 1
+        if abs(partner - clause) <= REACH:
+            partners[clause - 1, partner - clause + REACH] = 1
+    return own, partners
