@@ -15,6 +15,7 @@ ADAPTER = "adapter_model.safetensors"
 ADAPTER_CONFIG = "adapter_config.json"
 HEADS = "heads.safetensors"
 SPAN_HEAD = "spans.safetensors"
+FUSION = "fusion.safetensors"
 TOWERS = "slsn.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 PROMPTS = "prompts"
@@ -36,6 +37,7 @@ class Manifest(BaseModel):
     first_stage_hash: str | None = None
     training: dict[str, Any] = {}
     span_training: dict[str, Any] | None = None  # where an encoder has a span head
+    vectors: dict[str, int] | None = None  # the kinds that a language model takes, and their widths
 
     @property
     def weights(self) -> str:

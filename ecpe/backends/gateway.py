@@ -172,7 +172,9 @@ class Gateway:
         if isinstance(asked, Question) and not isinstance(self.backend, Chooser):
             asked = _as_request(asked)
         # Stored keys depend on these fields. A new one may join them only when it is set.
-        return cache_key(self.backend.name, vars(asked))
+        # Vectors need not: their marks in the messages are their digests.
+        fields = {name: value for name, value in vars(asked).items() if name != "vectors"}
+        return cache_key(self.backend.name, fields)
 
 
 def _as_request(question: Question) -> Request:

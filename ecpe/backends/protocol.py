@@ -1,12 +1,19 @@
 """What a back end is asked, and what it answers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol, TypedDict, runtime_checkable
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypedDict, runtime_checkable
 
 from pydantic import BaseModel
 
 from ecpe.errors import DocumentFailed, EcpeError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Vectors: TypeAlias = "NDArray[np.float32]"
+Marked: TypeAlias = Mapping[str, Vectors]  # by the mark that stands for each in the messages
 
 
 class Message(TypedDict):
@@ -23,6 +30,7 @@ class Request:
     presence_penalty: float = 0.0
     logprobs: bool = False
     sample: str = ""  # tells repeats of one request apart in the cache
+    vectors: Marked = field(default_factory=dict, compare=False, repr=False)
 
 
 class Reply(BaseModel):
@@ -39,6 +47,7 @@ class Question:
     messages: Sequence[Message]
     answers: Sequence[str]
     max_tokens: int = 16
+    vectors: Marked = field(default_factory=dict, compare=False, repr=False)
 
 
 class Choice(BaseModel):

@@ -31,15 +31,19 @@ def cross_validate(
     sources: Sequence[str],
     folds: list[int],
     data_dir: Path | None,
+    vectors: Path | None,
     limit: int | None,
     output: Path,
 ) -> None:
     """Tests on the first source. What an earlier command finished is not done again."""
+    from ecpe.cli.trials import Trial
+
     if not (sources[0] in CORPORA and CORPORA[sources[0]].folded):
         raise InputError(f"{sources[0]} has no folds. Name a ten-fold corpus first.")
     if recipe.method in ("retriever", "spans"):
         raise InputError("The model that this starts from belongs to one fold. Give that --fold.")
-    _claim(output, {"sources": list(sources), "limit": limit, **asdict(recipe)})
+    data = {"sources": list(sources), "limit": limit, "vectors": vectors and str(vectors)}
+    _claim(output, data | asdict(recipe))
     runs = {}
     for fold in folds:
         model = output / f"fold{fold}"
@@ -48,7 +52,9 @@ def cross_validate(
             run.unlink(missing_ok=True)
             fit(fold, model)
         if not run.exists():
-            _test(sources[0], fold, data_dir, model, run.parent)
+            trial = Trial.load(sources[0], "test", str(fold), data_dir, None)
+            settings = Settings(model=f"hf:{model}", vectors=vectors)
+            trial.run(trial.session(settings, None), run.parent)
         runs[fold] = json.loads(run.read_bytes())
         epoch = Manifest.read(model).training["chosen_epoch"]
         say(f"Fold {fold}: test F1 {runs[fold]['f1']:.2f}, at epoch {epoch}.")
@@ -72,10 +78,3 @@ def _claim(output: Path, settings: dict[str, object]) -> None:
         raise InputError(f"{output} holds folds with other settings. Choose another -o folder.")
     output.mkdir(parents=True, exist_ok=True)
     path.write_text(text, "utf-8")
-
-
-def _test(corpus: str, fold: int, data_dir: Path | None, model: Path, run: Path) -> None:
-    from ecpe.cli.trials import Trial
-
-    trial = Trial.load(corpus, "test", str(fold), data_dir, None)
-    trial.run(trial.session(Settings(model=f"hf:{model}"), None), run)

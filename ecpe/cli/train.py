@@ -9,7 +9,7 @@ from ecpe.cli.folds import cross_validate, folds_named
 from ecpe.cli.messages import advise, say
 from ecpe.cli.options import DataDir
 from ecpe.cli.progress import track
-from ecpe.errors import needs_extra
+from ecpe.errors import InputError, needs_extra
 from ecpe.schema import Scope
 from ecpe.training.data import TrainingData, gather
 
@@ -36,6 +36,10 @@ def train(
     ] = None,
     jud: Annotated[
         Path | None, typer.Option(help="The folder that a retriever starts from.")
+    ] = None,
+    vectors: Annotated[
+        Path | None,
+        typer.Option(help="A folder of each turn's audio or visual vectors, for a language model."),
     ] = None,
     data_dir: DataDir = None,
     fold: Annotated[
@@ -84,11 +88,14 @@ def train(
         "bf16": bf16,
     }
     trainer, recipe = choose_trainer(method, flags, jud)
+    if vectors and (trainer is EncoderTrainer or method in ("slsn", "spans")):
+        raise InputError("Only a language model takes vectors. Leave out --vectors.")
     labelled = method in ("cascade", "gen", "sel")
 
     def fit(fold: int, folder: Path) -> None:
         check_output(folder)
         data = gather(sources, data_dir, fold, limit, trainer is EncoderTrainer, labelled)
+        data = data.with_vectors(vectors) if vectors else data
         _tell(data)
         try:
             manifest = trainer(data, recipe, folder, Watcher(track, say)).train()
@@ -102,7 +109,7 @@ def train(
     if len(folds) == 1:
         fit(folds[0], output)
     else:
-        cross_validate(fit, recipe, sources, folds, data_dir, limit, output)
+        cross_validate(fit, recipe, sources, folds, data_dir, vectors, limit, output)
 
 
 def _tell(data: TrainingData) -> None:

@@ -34,6 +34,7 @@ async def ask(
         context.temperature,
         context.presence_penalty,
         sample=context.sample,
+        vectors=page.vectors,
     )
     asked: list[Request] = []
     while True:
@@ -75,6 +76,8 @@ async def choose(
             )
         return choices
 
+    if page.vectors:
+        questions = [replace(question, vectors=page.vectors) for question in questions]
     if context.max_tokens:
         questions = [replace(question, max_tokens=context.max_tokens) for question in questions]
     choices = await put(questions)
@@ -84,7 +87,8 @@ async def choose(
         for k in unanswered:
             question, reply = questions[k], choices[k].reply
             messages = _corrected(page, question.messages, reply, _no_verdict(question))
-            again[k] = Question(messages, question.answers, context.max_tokens or _ROOM_TO_THINK)
+            room = context.max_tokens or _ROOM_TO_THINK
+            again[k] = replace(question, messages=messages, max_tokens=room)
         for k, choice in zip(again, await put(list(again.values())), strict=True):
             choices[k] = choice
     if failed := [k for k in unanswered if choices[k].answer is None]:

@@ -1,5 +1,6 @@
 """What every graph takes, gives, and has at hand while it runs."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from typing_extensions import TypedDict
 
 from ecpe.backends.gateway import Gateway
-from ecpe.backends.protocol import Message
+from ecpe.backends.protocol import Marked, Message, Vectors
 from ecpe.prompts.demos import Demonstration
 from ecpe.prompts.loader import Prompts
 from ecpe.schema import LOCAL_REACH, NEUTRAL, Document, Event, Pair, Scope
@@ -49,6 +50,7 @@ class Context:
     retriever_threshold: float | None = None  # where the retriever has one of its own
     targets: range | None = None  # in a window of a long document, the units to answer for
     given: Mapping[int, str | None] = field(default_factory=dict)  # a probe's gold emotions
+    vectors: "Vectors | None" = None  # a row for each unit of the document
     quotes: bool = False  # whether gen and sel ask for the causes' words
     merge: Merge = "union"
     without: str | None = None
@@ -68,8 +70,14 @@ class Context:
         self.trace.append(Event(step=step, kind=kind, detail=detail))
 
     def page(self, document: Document) -> "Page":
+        lines, marked = self.prompts.lines(document), {}
+        for k, vector in enumerate(() if self.vectors is None else self.vectors):
+            # Users' text cannot pose as a mark: `inert` breaks every `<|`.
+            mark = f"<|vectors {hashlib.sha256(vector.tobytes()).hexdigest()[:16]}|>"
+            lines[k] += mark
+            marked[mark] = vector
         variables = {
-            "lines": self.prompts.lines(document),
+            "lines": lines,
             "conversation": document.is_conversation,
             "noun": "turn" if document.is_conversation else "clause",
             "scope": self.scope.value,
@@ -77,7 +85,7 @@ class Context:
             "labels": self.labels,
             "quotes": self.quotes,
         }
-        return Page(self.prompts, variables)
+        return Page(self.prompts, variables, marked)
 
 
 @dataclass(frozen=True)
@@ -86,6 +94,7 @@ class Page:
 
     prompts: Prompts
     variables: dict[str, Any]
+    vectors: Marked = field(default_factory=dict)
 
     def text(self, template: str, **slots: Any) -> str:
         return self.prompts.render(template, **self.variables, **slots)

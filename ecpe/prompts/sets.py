@@ -113,6 +113,10 @@ class PromptSet:
         return self._environments[language]
 
 
+def is_ours(source: str | None) -> bool:
+    return source is None or source in _NAMED
+
+
 def _folder_of(source: str | Path) -> Path | None:
     if isinstance(source, Path) or source not in _NAMED:
         return Path(source)

@@ -35,9 +35,12 @@ class Job:
     context: Context
     samples: int = 1
     context_window: int | None = None
+    fault: str | None = None  # found before it began
 
     async def run(self) -> Outcome:
         trace: list[Event] = []
+        if self.fault:
+            return Outcome(self._result({}, trace, self.fault))
         try:
             parts = self._windows()
             samples = await all_or_first_error(
@@ -70,7 +73,9 @@ class Job:
         )
 
     def _plan(self, window: Window) -> Iterator[PlannedCall]:
-        return self.method.plan(window.document, window.narrowed(self.context))
+        # As text, a vector's mark is far longer than the one token that it becomes.
+        context = window.narrowed(replace(self.context, vectors=None))
+        return self.method.plan(window.document, context)
 
     async def _sample(self, parts: list[Window], k: int, trace: list[Event]) -> Output:
         outputs: list[Output] = []

@@ -22,6 +22,7 @@ def adapters_in(paths: Sequence[Path]) -> dict[str, Trained]:
         folder = Trained.open(path)
         if folder.manifest.scorer == "encoder":
             raise InputError(f"{path} is an encoder, which needs no server. Use --model hf:{path}.")
+        folder.check_servable()
         named = {path.name: folder}
         if folder.manifest.method == "jud-retriever":
             named[first_stage_name(path.name)] = folder.first_stage()
@@ -73,7 +74,8 @@ def trained_on_server(name: str, cards: Mapping[str, Any], has_method: bool) -> 
     base = cards.get(card["parent"], {}).get("root") or card["parent"]
     for path in (Path(str(card.get("root"))), Path(str(card["id"]))):
         if os.path.isfile(path / FILE_NAME):  # noqa: PTH113 - another's folder may be unreadable
-            return _on_its_base(Trained.open(path, weights=False), base)
+            (folder := Trained.open(path, weights=False)).check_servable()
+            return _on_its_base(folder, base)
     if has_method:
         return None
     raise InputError(

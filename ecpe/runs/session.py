@@ -12,7 +12,7 @@ from ecpe.backends.cache import Replies, ReplyCache, default_path
 from ecpe.backends.gateway import Gateway, Usage
 from ecpe.backends.protocol import Connected
 from ecpe.backends.traffic import Traffic
-from ecpe.errors import EcpeWarning, RunStopped
+from ecpe.errors import EcpeWarning, InputError, RunStopped
 from ecpe.graphs.context import LABELS, Context
 from ecpe.graphs.registry import METHODS, Method
 from ecpe.manifest import Manifest
@@ -30,7 +30,7 @@ from ecpe.runs.settings import (
     is_served,
     local_path,
 )
-from ecpe.runs.trained import Resolved
+from ecpe.runs.trained import Resolved, vectors_for
 from ecpe.schema import Document, Result, Scope
 from ecpe.scripts import scripts_of
 
@@ -67,6 +67,7 @@ class Session:
     def _configure(self, resolved: Resolved) -> None:
         self.settings, self._folders = settings, _ = resolved
         settings.warn_of_ignored()
+        self.vectors = vectors_for(resolved)
         self.templates = PromptSet(settings.prompts)
         batches = local_path(settings.model) and "concurrency" not in settings.model_fields_set
         self._width = LOCAL_CONCURRENCY if batches else settings.concurrency
@@ -150,6 +151,11 @@ class Session:
             context = replace(
                 context, prompts=Prompts(language, self.templates), demonstrations=shown
             )
+        try:
+            if self.vectors:
+                context = replace(context, vectors=self.vectors.of(document))
+        except InputError as error:
+            return Job(document, method, context, fault=str(error))
         return Job(document, method, context, settings.samples, self._window)
 
     def _method_for(self, document: Document) -> Method:

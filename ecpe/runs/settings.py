@@ -97,6 +97,9 @@ class Settings(BaseModel):
         "ecpe.toml. Default: embedded.",
     )
     retriever: Any = _setting("Model", "The second model of jud-retriever, or its folder.")
+    vectors: Path | None = _setting(
+        "Model", "A folder of each turn's audio or visual vectors, for a model trained with them."
+    )
     base_url: str | None = _setting("Model", "The server's address, usually ending in /v1.")
     provider: str | None = _setting(
         "Model",
@@ -193,6 +196,8 @@ class Settings(BaseModel):
                     )
         if self.without and self.method != "decc":
             raise ValueError("--without leaves out a step of DECC. Add --method decc")
+        if self.vectors and self.shots:
+            raise ValueError("Demonstrations have no vectors. Leave out --shots")
         if self.demos and not self.shots:
             raise ValueError("--demos needs --shots N, the number of them to show")
         if self.samples > 1 and not self._writes:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ecpe.errors import EcpeWarning, InputError
 from ecpe.manifest import (
@@ -14,14 +14,18 @@ from ecpe.manifest import (
     ADAPTER_CONFIG,
     CHECKPOINT,
     FIRST_STAGE,
+    FUSION,
     HEADS,
     PROMPTS,
     TOWERS,
     Manifest,
 )
 from ecpe.prompts.sets import PromptSet
-from ecpe.runs.settings import Settings
+from ecpe.runs.settings import Settings, local_path
 from ecpe.schema import Scope
+
+if TYPE_CHECKING:
+    from ecpe.readers.vectors import VectorFiles
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class Trained:
         adapted = weights and manifest.weights == ADAPTER
         network = TOWERS if manifest.method == "slsn" else HEADS
         needed = [network if manifest.scorer == "encoder" else PROMPTS]
+        needed += [FUSION] if weights and manifest.vectors else []
         for name in [ADAPTER, ADAPTER_CONFIG] * adapted + needed:
             if not (path / name).exists():
                 raise InputError(f"{path} lacks {name}. Copy the whole model folder.")
@@ -57,6 +62,24 @@ class Trained:
     def was_trained_with(self, prompts: Path) -> bool:
         return PromptSet(prompts).own_hash == self.manifest.prompts_hash
 
+    def check_vectors(self, given: "VectorFiles | None") -> None:
+        kinds = self.manifest.vectors
+        if kinds == (given and given.widths):
+            return
+        if not kinds:
+            raise InputError(f"{self.path} was not trained with vectors. Leave out --vectors.")
+        found = f", but {given.folder} holds {_described(given.widths)}" if given else ""
+        raise InputError(
+            f"{self.path} was trained with the vectors {_described(kinds)}{found}. "
+            "Give --vectors a folder of just those."
+        )
+
+    def check_servable(self) -> None:
+        if self.manifest.vectors:
+            raise InputError(
+                f"{self.path} takes vectors, and vLLM is not given them. Use hf:{self.path}."
+            )
+
     def first_stage(self, weights: bool = True) -> "Trained":
         return Trained.open(self.path / FIRST_STAGE, weights)
 
@@ -64,6 +87,28 @@ class Trained:
 class Resolved(NamedTuple):
     settings: Settings
     folders: dict[str, Trained]  # by role: model, retriever
+
+
+def vectors_for(resolved: Resolved) -> "VectorFiles | None":
+    """Those that the settings name, if they are what every model of the run takes."""
+    settings, given = resolved.settings, None
+    if settings.vectors and settings.method != "self":
+        from ecpe.readers.vectors import VectorFiles
+
+        models = ["model", "retriever"] if settings.retriever else ["model"]
+        if not all(r in resolved.folders and local_path(getattr(settings, r)) for r in models):
+            raise InputError(
+                "This model cannot take vectors. Leave out --vectors, or give --model hf: and a "
+                "folder from `ecpe train --vectors`."
+            )
+        given = VectorFiles(settings.vectors)
+    for folder in resolved.folders.values():
+        folder.check_vectors(given)
+    return given
+
+
+def _described(widths: dict[str, int]) -> str:
+    return ", ".join(f"{kind} ({width:,} wide)" for kind, width in widths.items())
 
 
 def base_of_adapter(path: Path) -> str:

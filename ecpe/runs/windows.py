@@ -53,7 +53,8 @@ class Window:
 
     def narrowed(self, context: Context) -> Context:
         given = {n - self.offset: context.given[n] for n in self.targets if n in context.given}
-        return replace(context, targets=self.own_targets, given=given)
+        rows = None if context.vectors is None else context.vectors[self.offset : self.units[-1]]
+        return replace(context, targets=self.own_targets, given=given, vectors=rows)
 
     def halves(self) -> tuple["Window", "Window"]:
         middle = len(self.targets) // 2

@@ -10,6 +10,7 @@ from ecpe.errors import InputError
 from ecpe.eval import corpora
 from ecpe.eval.catalogue import CORPORA, Split
 from ecpe.eval.overlap import without_overlap
+from ecpe.readers.vectors import VectorFiles
 from ecpe.schema import NEUTRAL, Document, Example
 
 _DEV_SHARE = 0.1
@@ -22,6 +23,14 @@ class TrainingData:
     dev: list[Example]
     labels: list[str]  # neutral first
     counts: dict[str, dict[str, int]]
+    vectors: VectorFiles | None = None
+
+    def with_vectors(self, folder: Path) -> "TrainingData":
+        """Checks every document now, so that no fault waits for the end of an epoch."""
+        vectors = VectorFiles(folder)
+        for example in self.train + self.dev:
+            vectors.of(example.document)
+        return replace(self, vectors=vectors)
 
 
 def gather(

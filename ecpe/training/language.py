@@ -16,20 +16,25 @@ from transformers.pytorch_utils import Conv1D
 
 from ecpe.backends.hf.backend import TransformersBackend
 from ecpe.backends.hf.chat import Ids
+from ecpe.backends.hf.fusion import Fusion, soft_tokens
 from ecpe.backends.hf.model import LanguageModel
 from ecpe.backends.hf.passes import last_logits
+from ecpe.backends.protocol import Marked
 from ecpe.errors import InputError
+from ecpe.eval.corpora import sample
 from ecpe.eval.metrics import PairCounts
 from ecpe.graphs.context import Context
 from ecpe.graphs.registry import METHODS
-from ecpe.manifest import ADAPTER, PROMPTS
+from ecpe.manifest import ADAPTER, FUSION, PROMPTS
 from ecpe.prompts.loader import Prompts, language_of
-from ecpe.prompts.sets import PromptSet
+from ecpe.prompts.sets import PromptSet, is_ours
+from ecpe.readers.vectors import VectorFiles
 from ecpe.runs.session import Session
 from ecpe.runs.settings import LOCAL_CONCURRENCY, Settings
 from ecpe.runs.windows import Window, windows
 from ecpe.schema import Example, Result
 from ecpe.training.calibration import best_threshold, scores_of
+from ecpe.training.checkpoint import Checkpoint
 from ecpe.training.data import TrainingData
 from ecpe.training.lessons import Lesson, Passage
 from ecpe.training.loop import Trainer, Watcher
@@ -37,22 +42,35 @@ from ecpe.training.recipe import Recipe
 
 _LONGEST_PROMPT = 8192  # however large the model's window, so that a pass fits in memory
 _LONGEST_IN_FULL = 768  # on a CPU, a longer prompt has its activations recomputed, not kept
+_STANDARDISED_ON = 500  # documents
 
 
 class LanguageTrainer(Trainer[Passage]):
     def __init__(self, data: TrainingData, recipe: Recipe, folder: Path, watcher: Watcher) -> None:
         super().__init__(data, recipe, folder, watcher)
         self.method = "jud" if recipe.method == "retriever" else recipe.method
-        self.templates = PromptSet(recipe.prompts)
+        # An upgrade may have changed our prompts under a run that had begun.
+        self._begun = is_ours(recipe.prompts) and Checkpoint(folder, "").holds_progress()
+        self.templates = PromptSet(folder / PROMPTS if self._begun else recipe.prompts)
         self.model = LanguageModel(recipe.base, bf16=recipe.bf16)
         self.network = self.model.network
         self.adapter = _lora(recipe, self.network)
         self.peft = get_peft_model(self.network, self.adapter)
         self._attention = self.network.config._attn_implementation
+        if data.vectors:
+            self.model.fusion = self.network.fusion = self.first_fusion(data.vectors)
+
+    def first_fusion(self, vectors: VectorFiles) -> Fusion:
+        fusion = Fusion(sum(vectors.widths.values()), self.network)
+        fusion.standardise(
+            vectors.of(e.document) for e in sample(self.data.train, _STANDARDISED_ON)
+        )
+        return fusion
 
     def prepare(self) -> list[Passage]:
-        shutil.rmtree(self.folder / PROMPTS, ignore_errors=True)  # of a start that failed
-        self.templates.write(self.folder / PROMPTS, self.method)
+        if not self._begun:
+            shutil.rmtree(self.folder / PROMPTS, ignore_errors=True)  # of a start that failed
+            self.templates.write(self.folder / PROMPTS, self.method)
         examples = self.watcher.track(self.data.train, "Rendering prompts")
         return [passage for example in examples for passage in self._passages(example)]
 
@@ -62,9 +80,11 @@ class LanguageTrainer(Trainer[Passage]):
             lessons = [[lesson for own in lessons for lesson in own]]
         answers = [[self._answer(lesson) for lesson in own] for own in lessons]
         total = sum(len(answer) for own in answers for answer in own)
-        for own, tokens in zip(lessons, answers, strict=True):
-            for loss in self._losses(own, tokens):
-                torch.autograd.backward(loss / total)
+        marked = {mark: vector for passage in batch for mark, vector in passage.vectors().items()}
+        with soft_tokens(self.network, self.model.fusion, marked):
+            for own, tokens in zip(lessons, answers, strict=True):
+                for loss in self._losses(own, tokens, marked):
+                    torch.autograd.backward(loss / total)
 
     def calibrate(self) -> tuple[float | None, float]:
         results = self.read(self.data.dev, "Dev")
@@ -81,10 +101,14 @@ class LanguageTrainer(Trainer[Passage]):
         save_file(weights, partial, {"format": "pt"})
         partial.replace(self.folder / ADAPTER)
         self.adapter.save_pretrained(str(self.folder))
+        if self.model.fusion:
+            save_file(self.model.fusion.state_dict(), self.folder / FUSION)
 
     def description(self) -> dict[str, Any]:
-        prompts_hash = self.templates.hash_for(self.method)
-        return {"method": self.method, "scorer": "language_model", "prompts_hash": prompts_hash}
+        templates = self.templates
+        prompts_hash = templates.own_hash if self._begun else templates.hash_for(self.method)
+        own = {"method": self.method, "scorer": "language_model", "prompts_hash": prompts_hash}
+        return own | ({"vectors": self.data.vectors.widths} if self.data.vectors else {})
 
     def read(self, examples: Sequence[Example], title: str) -> list[Result]:
         """Run the method's own graph on the model as it stands."""
@@ -101,6 +125,7 @@ class LanguageTrainer(Trainer[Passage]):
 
         async def run() -> list[Result]:
             async with Session(settings, self.data.labels) as session:
+                session.vectors = self.data.vectors
                 stream = session.results(example.document for example in examples)
                 return [
                     (await anext(stream)).model_copy(update={"trace": []})
@@ -115,12 +140,18 @@ class LanguageTrainer(Trainer[Passage]):
 
     def _passages(self, example: Example) -> Iterator[Passage]:
         prompts = Prompts(language_of(example.document), self.templates)
-        context = Context(prompts=prompts, labels=self.data.labels, scope=self.recipe.scope)
+        context = Context(
+            prompts=prompts,
+            labels=self.data.labels,
+            scope=self.recipe.scope,
+            vectors=self.data.vectors.of(example.document) if self.data.vectors else None,
+        )
         room = min(self.model.window or _LONGEST_PROMPT, _LONGEST_PROMPT)
 
         def fits(window: Window) -> bool:
-            lessons = Passage(example, window, context).lessons(self.method)
-            return max(map(len, self._sequences(lessons))) <= room
+            passage = Passage(example, window, context)
+            sequences = self._sequences(passage.lessons(self.method), passage.vectors())
+            return max(map(len, sequences)) <= room
 
         for window in windows(example.document, self.recipe.scope, fits):
             if len(window.targets) == 1 and not fits(window):
@@ -135,9 +166,9 @@ class LanguageTrainer(Trainer[Passage]):
             return self.model.chat.reply(lesson.answer)
         return self.model.chat.answers(lesson.among)[lesson.among.index(lesson.answer)][:1]
 
-    def _sequences(self, lessons: list[Lesson]) -> list[Ids]:
+    def _sequences(self, lessons: list[Lesson], marked: Marked) -> list[Ids]:
         """What the model reads: each prompt, and all but the last token of its answer."""
-        prompts = self.model.chat.prompts([lesson.messages for lesson in lessons])
+        prompts = self.model.chat.prompts([lesson.messages for lesson in lessons], marked)
         return [
             np.append(prompt, self._answer(lesson)[:-1]).astype(np.int32)
             for prompt, lesson in zip(prompts, lessons, strict=True)
@@ -152,9 +183,11 @@ class LanguageTrainer(Trainer[Passage]):
         elif self.network.is_activation_checkpointing:
             self.network.activation_checkpointing_disable()
 
-    def _losses(self, lessons: list[Lesson], answers: list[list[int]]) -> Iterator[torch.Tensor]:
+    def _losses(
+        self, lessons: list[Lesson], answers: list[list[int]], marked: Marked
+    ) -> Iterator[torch.Tensor]:
         device, half = self.network.device, self.network.dtype == torch.bfloat16
-        sequences = self._sequences(lessons)
+        sequences = self._sequences(lessons, marked)
         self._save_memory(device.type == "cuda" or max(map(len, sequences)) > _LONGEST_IN_FULL)
         passes = last_logits(self.network, sequences, list(map(len, answers)))
         # Also while the caller runs the backward pass, which may repeat the forward one.

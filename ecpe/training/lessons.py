@@ -1,10 +1,10 @@
 """Gold labels as prompts and their right answers, rendered by the code that inference uses."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from ecpe.backends.protocol import Message, Question
+from ecpe.backends.protocol import Marked, Message, Question
 from ecpe.graphs import gen, jud, sel
 from ecpe.graphs.asking import NO, YES
 from ecpe.graphs.cascade_prompts import PromptedScorer
@@ -30,8 +30,13 @@ class Passage:
     only: frozenset[Key] | None = None  # the pairs to ask about, in the whole document's numbers
 
     def lessons(self, method: str) -> list[Lesson]:
-        context = replace(self.context, targets=self.window.own_targets)
+        context = self.window.narrowed(self.context)
         return list(_LESSONS[method](self, self.window.document, context))
+
+    def vectors(self) -> Marked:
+        if self.context.vectors is None:
+            return {}
+        return self.window.narrowed(self.context).page(self.window.document).vectors
 
     def in_whole(self, key: Key) -> Key:
         return key[0] + self.window.offset, key[1] + self.window.offset

@@ -11,9 +11,11 @@ from peft import set_peft_model_state_dict
 from safetensors.torch import load_file
 
 from ecpe.backends.hf.adapters import check_fit
+from ecpe.backends.hf.fusion import Fusion
 from ecpe.graphs.jud_retriever import best_of_each_target
-from ecpe.manifest import ADAPTER, ADAPTER_CONFIG, FILE_NAME, FIRST_STAGE, PROMPTS, Manifest
-from ecpe.runs.trained import digest_of
+from ecpe.manifest import ADAPTER, ADAPTER_CONFIG, FILE_NAME, FIRST_STAGE, FUSION, PROMPTS, Manifest
+from ecpe.readers.vectors import VectorFiles
+from ecpe.runs.trained import Trained, digest_of
 from ecpe.schema import Example, Key
 from ecpe.training.calibration import best_threshold, scores_of
 from ecpe.training.data import TrainingData
@@ -28,9 +30,13 @@ class RetrieverTrainer(LanguageTrainer):
         self, data: TrainingData, recipe: Recipe, folder: Path, watcher: Watcher, jud: Path
     ) -> None:
         check_fit(jud, recipe.base)
-        super().__init__(data, recipe, folder, watcher)
+        Trained.open(jud).check_vectors(data.vectors)
         self._jud = jud
+        super().__init__(data, recipe, folder, watcher)
         set_peft_model_state_dict(self.peft, load_file(jud / ADAPTER))
+
+    def first_fusion(self, vectors: VectorFiles) -> Fusion:
+        return Fusion.load(self._jud / FUSION, self.network)
 
     def prepare(self) -> list[Passage]:
         passages = super().prepare()
@@ -82,5 +88,5 @@ class RetrieverTrainer(LanguageTrainer):
         """So that this folder alone is the whole method."""
         copy = self.folder / FIRST_STAGE
         shutil.copytree(self._jud / PROMPTS, copy / PROMPTS, dirs_exist_ok=True)
-        for name in (FILE_NAME, ADAPTER, ADAPTER_CONFIG):
+        for name in [FILE_NAME, ADAPTER, ADAPTER_CONFIG] + [FUSION] * bool(self.data.vectors):
             shutil.copyfile(self._jud / name, copy / name)

@@ -8,6 +8,7 @@ import pytest
 from safetensors.torch import load_file, save_file
 
 import ecpe
+from ecpe.prompts import sets
 from tests.support import tiny
 
 CHAT = "Ben: 7 lost\nAna: furious"
@@ -97,6 +98,7 @@ def test_an_interrupted_run_ends_with_the_same_weights(cli, trained, monkeypatch
     with monkeypatch.context() as patch:
         patch.setattr("ecpe.cli.train.track", until_ctrl_c)
         assert "The same command resumes" in train("broken").stderr
+    monkeypatch.setitem(sets._NAMED, "compact", None)  # as if an upgrade had changed them
     assert "Resuming from step 40" in train("broken").stderr
     whole, broken = (Path(name, "adapter_model.safetensors") for name in ("whole", "broken"))
     assert whole.read_bytes() == broken.read_bytes()

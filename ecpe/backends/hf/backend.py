@@ -57,7 +57,7 @@ class TransformersBackend:
         return [choices[k] for k in range(len(questions))]
 
     async def generate(self, request: Request) -> Reply:
-        [prompt] = self._model.chat.prompts([request.messages])
+        [prompt] = self._model.chat.prompts([request.messages], request.vectors)
         # Half of the limit is what a reply is expected to need.
         self._model.check_length(prompt, (request.max_tokens + 1) // 2)
         if window := self._model.window:
@@ -71,7 +71,7 @@ class TransformersBackend:
     async def _write_all(self) -> None:
         while self._waiting:
             batch = await self._next_batch()
-            steps = self._model.write([w.prompt for w in batch], [w.request for w in batch])
+            steps = self._model.write([waiting.request for waiting in batch])
             try:
                 async for k, reply in self._stepwise(steps):
                     if not batch[k].reply.done():

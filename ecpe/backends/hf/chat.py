@@ -1,7 +1,7 @@
 """Messages as token ids. Training and inference both go through here."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date
 from itertools import islice
 
@@ -32,8 +32,15 @@ class ChatFormat:
         self._answers: dict[tuple[str, ...], list[list[int]]] = {}
         self._has_system_role = self._shows_system_text()
 
-    def prompts(self, conversations: Sequence[Sequence[Message]]) -> list[Ids]:
+    def prompts(
+        self, conversations: Sequence[Sequence[Message]], marks: Collection[str] = ()
+    ) -> list[Ids]:
+        """The first of the `marks` becomes the id -1, the next -2."""
         texts, prompts = map(self._text, conversations), []
+        if marks:
+            ids = {mark: -k for k, mark in enumerate(marks, 1)}
+            pattern = re.compile(f"({'|'.join(map(re.escape, ids))})")
+            return [self._with_marks(pattern.split(text), ids) for text in texts]
         while batch := list(islice(texts, _TOKENIZED_AT_ONCE)):
             prompts += [np.array(ids, np.int32) for ids in self._encode(batch)]
         return prompts
@@ -49,6 +56,13 @@ class ChatFormat:
             tokens = dict(zip(texts, self._encode(texts), strict=True))
             self._answers[key] = chats.answer_tokens(answers, tokens)
         return self._answers[key]
+
+    def _with_marks(self, pieces: list[str], ids: dict[str, int]) -> Ids:
+        """Text and marks take turns in `pieces`."""
+        first, *rest = self._encode(pieces[::2])
+        for mark, tokens in zip(pieces[1::2], rest, strict=True):
+            first += [ids[mark], *tokens]
+        return np.array(first, np.int32)
 
     def _encode(self, texts: list[str]) -> list[list[int]]:
         # The template has written the start token, if the model has one.

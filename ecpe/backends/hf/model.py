@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from peft import PeftModel
@@ -12,11 +12,15 @@ from transformers import AutoModelForCausalLM
 from ecpe.backends.hf.adapters import causal_config, check_fit
 from ecpe.backends.hf.chat import ChatFormat, Ids
 from ecpe.backends.hf.decoding import decode
+from ecpe.backends.hf.fusion import Fusion, soft_tokens
 from ecpe.backends.hf.passes import next_logits
-from ecpe.backends.protocol import Choice, ContextOverflow, Question, Reply, Request
+from ecpe.backends.protocol import Choice, ContextOverflow, Marked, Question, Reply, Request
 from ecpe.errors import InputError
 from ecpe.hub import pretrained, revision_of, tokenizer_of
 from ecpe.kernels import use_onednn
+from ecpe.manifest import FUSION
+
+T = TypeVar("T")
 
 
 class LanguageModel:
@@ -36,23 +40,28 @@ class LanguageModel:
         }
         self._adapters = list(adapters)
         self._peft = self._adapt()
+        self.fusion: Fusion | None = None  # that of the adapter in use
+        paths = {folder: folder / FUSION for folder in adapters}
+        self._fusions = {f: Fusion.load(p, self.network) for f, p in paths.items() if p.exists()}
         use_onednn(self.network)
         precision = str(self.network.dtype).removeprefix("torch.")
         # What else than its name decides its answers.
         self.version = f"{revision_of(base)[:7]} {precision}".strip()
 
     def use(self, adapter: Path | None) -> None:
+        if adapter:
+            self.fusion = self._fusions.get(adapter)
         if self._peft and adapter:
             name = _adapter_name(self._adapters.index(adapter))
             if self._peft.active_adapter != name:
                 self._peft.set_adapter(name)
 
     def choose(self, questions: Sequence[Question]) -> Iterator[dict[int, Choice]]:
-        prompts = self.chat.prompts([question.messages for question in questions])
+        prompts, marked = self._read(questions)
         self.check_length(max(prompts, key=len), 1)
         allowed = [self.chat.answers(question.answers) for question in questions]
         tokens = sorted({token for answers in allowed for own in answers for token in own})
-        for done, logits in next_logits(self.network, prompts, tokens):
+        for done, logits in self._seeing(marked, next_logits(self.network, prompts, tokens)):
             choices = {}
             for k, row in zip(done, logits.double().softmax(1).tolist(), strict=True):
                 chances = dict(zip(tokens, row, strict=True))
@@ -60,10 +69,9 @@ class LanguageModel:
                 choices[k] = Choice.weighed(questions[k].answers, masses, len(prompts[k]))
             yield choices
 
-    def write(
-        self, prompts: Sequence[Ids], requests: Sequence[Request]
-    ) -> Iterator[dict[int, Reply]]:
-        for ended in decode(self.network, prompts, requests, self._stops):
+    def write(self, requests: Sequence[Request]) -> Iterator[dict[int, Reply]]:
+        prompts, marked = self._read(requests)
+        for ended in self._seeing(marked, decode(self.network, prompts, requests, self._stops)):
             yield {k: self._reply(prompts[k], tokens) for k, tokens in ended.items()}
 
     def check_length(self, prompt: Ids, reply_tokens: int) -> None:
@@ -71,6 +79,19 @@ class LanguageModel:
             raise ContextOverflow(
                 f"A prompt of {len(prompt):,} tokens leaves no room in a window of {self.window:,}."
             )
+
+    def _read(self, asked: Sequence[Question | Request]) -> tuple[list[Ids], Marked]:
+        marked = {mark: vector for one in asked for mark, vector in one.vectors.items()}
+        return self.chat.prompts([one.messages for one in asked], marked), marked
+
+    def _seeing(self, marked: Marked, steps: Iterator[T]) -> Iterator[T]:
+        """One step at a time, since other batches' steps come between."""
+        while True:
+            with soft_tokens(self.network, self.fusion, marked):
+                step = next(steps, None)
+            if step is None:
+                return
+            yield step
 
     def _reply(self, prompt: Ids, tokens: list[int]) -> Reply:
         return Reply(
