@@ -35,6 +35,7 @@ class Manifest(BaseModel):
     reads_prose: bool = False
     prompts_hash: str | None = None
     first_stage_hash: str | None = None
+    table_hash: str | None = None  # of the word vectors that SLSN was trained over
     training: dict[str, Any] = {}
     span_training: dict[str, Any] | None = None  # where an encoder has a span head
     vectors: dict[str, int] | None = None  # the kinds that a language model takes, and their widths

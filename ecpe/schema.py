@@ -14,6 +14,7 @@ MAX_UNIT_CHARACTERS = 20_000
 LOCAL_REACH = 4
 NEUTRAL = "neutral"
 Key = tuple[int, int]  # of a pair: its emotion's unit, then its cause's
+Merge = Literal["union", "intersection", "emotion", "cause"]  # of SLSN's two sides
 _HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
 
 

@@ -6,7 +6,9 @@ from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
 
-from ecpe.cli.messages import say
+import typer
+
+from ecpe.cli.messages import INCOMPLETE, say
 from ecpe.errors import InputError
 from ecpe.eval.catalogue import CORPORA
 from ecpe.eval.corpora import FOLDS
@@ -15,6 +17,8 @@ from ecpe.report.tables import Row, Table, show
 from ecpe.runs.settings import Settings
 from ecpe.training.recipe import Recipe
 
+SETTINGS = "folds.json"
+_FORMAT_VERSION = 1
 _MEASURES = ("precision", "recall", "f1")
 
 
@@ -42,8 +46,9 @@ def cross_validate(
         raise InputError(f"{sources[0]} has no folds. Name a ten-fold corpus first.")
     if recipe.method in ("retriever", "spans"):
         raise InputError("The model that this starts from belongs to one fold. Give that --fold.")
-    data = {"sources": list(sources), "limit": limit, "vectors": vectors and str(vectors)}
-    _claim(output, data | asdict(recipe))
+    folders = {"data_dir": data_dir, "vectors": vectors}
+    data = {name: folder and str(folder.resolve()) for name, folder in folders.items()}
+    _claim(output, {"sources": list(sources), "limit": limit, **data, **asdict(recipe)})
     runs = {}
     for fold in folds:
         model = output / f"fold{fold}"
@@ -51,7 +56,7 @@ def cross_validate(
         if (model / CHECKPOINT).exists() or not (model / FILE_NAME).exists():
             run.unlink(missing_ok=True)
             fit(fold, model)
-        if not run.exists():
+        if not run.exists() or json.loads(run.read_bytes())["failed"]:
             trial = Trial.load(sources[0], "test", str(fold), data_dir, None)
             settings = Settings(model=f"hf:{model}", vectors=vectors)
             trial.run(trial.session(settings, None), run.parent)
@@ -69,12 +74,24 @@ def cross_validate(
     means = {name: fmean(run[name] for run in runs.values()) for name in _MEASURES}
     rows.append({"fold": "mean", **means, "failed": None})
     show([Table("folds", f"{recipe.method} on the test folds of {sources[0]}", rows)], "text")
+    if any(run["failed"] for run in runs.values()):
+        raise typer.Exit(INCOMPLETE)
 
 
 def _claim(output: Path, settings: dict[str, object]) -> None:
     """So that no mean mixes folds that were trained differently."""
-    path, text = output / "folds.json", json.dumps({"format_version": 1, **settings})
-    if path.exists() and path.read_text("utf-8") != text:
-        raise InputError(f"{output} holds folds with other settings. Choose another -o folder.")
+    path, settings = output / SETTINGS, {"format_version": _FORMAT_VERSION, **settings}
+    if path.exists() and any(output.glob(f"fold*/{FILE_NAME}")):
+        try:
+            stored = dict(json.loads(path.read_bytes()))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{path} is damaged. Delete it, and run this again.") from error
+        if stored.get("format_version") != _FORMAT_VERSION:
+            raise InputError(f"{path} has a newer format. Upgrade ecpe.")
+        for name in (name for name in stored if stored[name] != settings.get(name)):
+            raise InputError(
+                f"{output} holds folds with other settings ({name} was {stored[name]}). "
+                "Choose another -o folder."
+            )
     output.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, "utf-8")
+    path.write_text(json.dumps(settings), "utf-8")

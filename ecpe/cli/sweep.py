@@ -30,7 +30,8 @@ from ecpe.runs.config import settings_from
 from ecpe.runs.settings import ONLY_FOR_LANGUAGE_MODELS, Settings, is_language_model
 
 _NAMED_BY_VALUE = ("model", "retriever", "method", "prompts", "demos", "scope", "language")
-_SWEPT = (*_NAMED_BY_VALUE, "shots", "without", "samples", "threshold", "temperature", "repeat")
+_NAMED_BY_FLAG = ("shots", "without", "merge", "samples", "threshold", "temperature", "repeat")
+_SWEPT = _NAMED_BY_VALUE + _NAMED_BY_FLAG
 # Repeating these looks like a server for each model, but would send all the text to the last.
 _OF_A_SERVER = ("base_url", "provider", "api_key_env")
 

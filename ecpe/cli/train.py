@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from ecpe.cli.folds import cross_validate, folds_named
+from ecpe.cli.folds import SETTINGS, cross_validate, folds_named
 from ecpe.cli.messages import advise, say
 from ecpe.cli.options import DataDir
 from ecpe.cli.progress import track
@@ -106,7 +106,7 @@ def train(
         say(f"Kept epoch {record['chosen_epoch']}. Use it: --model hf:{folder}")
 
     folds = folds_named(fold)
-    if len(folds) == 1:
+    if len(folds) == 1 and not (output / SETTINGS).exists():
         fit(folds[0], output)
     else:
         cross_validate(fit, recipe, sources, folds, data_dir, vectors, limit, output)

@@ -53,9 +53,14 @@ class Trial:
         return [example.document for example in self.examples]
 
     def session(self, settings: Settings, probe: str | None) -> Session:
-        if self.origin["fold"] == "all" and (settings.demos or manifest_of(settings.model)):
+        fold, manifest = self.origin["fold"], manifest_of(settings.model)
+        sources = manifest.training.get("data", {}) if manifest else {}
+        if fold == "all" and (settings.demos or manifest):
             problem = "A model or demonstrations made from one fold have seen the others' tests."
             warnings.warn(problem, EcpeWarning, 1)
+        elif (own := sources.get(self.origin["corpus"], {}).get("fold", fold)) != fold:
+            problem = f"This model was trained on fold {own}, so it has seen fold {fold}'s tests."
+            warnings.warn(f"{problem} Add --fold {own}.", EcpeWarning, 1)
         if probe:
             return ProbeSession(settings, self.labels, probe, self.examples)
         return session_for(settings, self.labels)

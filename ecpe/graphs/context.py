@@ -11,14 +11,13 @@ from ecpe.backends.gateway import Gateway
 from ecpe.backends.protocol import Marked, Message, Vectors
 from ecpe.prompts.demos import Demonstration
 from ecpe.prompts.loader import Prompts
-from ecpe.schema import LOCAL_REACH, NEUTRAL, Document, Event, Pair, Scope
+from ecpe.schema import LOCAL_REACH, NEUTRAL, Document, Event, Merge, Pair, Scope
 
 if TYPE_CHECKING:
     from ecpe.networks.reader import Encoder
     from ecpe.networks.searcher import Searcher
 
 LABELS = (NEUTRAL, "anger", "disgust", "fear", "joy", "sadness", "surprise")
-Merge = Literal["union", "intersection", "emotion", "cause"]
 
 
 class Input(TypedDict):

@@ -7,9 +7,9 @@ from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 
 from ecpe.errors import InputError
-from ecpe.graphs.context import Context, Input, Merge, Output, PlannedCall
+from ecpe.graphs.context import Context, Input, Output, PlannedCall
 from ecpe.graphs.jud import in_scope
-from ecpe.schema import Document, Key, Pair
+from ecpe.schema import Document, Key, Merge, Pair
 
 if TYPE_CHECKING:
     from ecpe.networks.searcher import Searcher

@@ -16,6 +16,11 @@ from ecpe.schema import Document, Key
 class Searcher:
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self._words = words_from(manifest.base_model)
+        if self._words.digest != manifest.table_hash:
+            raise InputError(
+                f"{manifest.base_model} has changed since {folder} was trained over it. "
+                "Restore it or train again."
+            )
         self._network = Slsn(self._words.width).eval()
         try:
             self._network.load_state_dict(load_file(folder / TOWERS))

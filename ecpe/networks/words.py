@@ -1,7 +1,8 @@
 """SLSN's frozen word vectors: the rows of a word2vec text file, or an encoder's token states."""
 
+import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Protocol
@@ -18,12 +19,14 @@ from ecpe.networks.tokens import HAN_LETTERS, tokenize, window_of
 from ecpe.schema import Document
 
 _PIECE = re.compile(rf"(?P<han>[{HAN_LETTERS}]+)|[^\W{HAN_LETTERS}]+|\S")
+_NUMBER = re.compile(r"-?\d+(\.\d+)?(e-?\d+)?")
 _LONGEST_HAN_WORD = 8
 _TEXT_FORMAT = "Give word2vec's text format in UTF-8: on each line, a word and then its numbers."
 
 
 class Words(Protocol):
     width: int
+    digest: str | None  # of a table, which unlike a hub model is easily overwritten
 
     def __hash__(self) -> int: ...
 
@@ -32,6 +35,8 @@ class Words(Protocol):
 
 
 class EncoderWords:
+    digest: str | None = None
+
     def __init__(self, name: str) -> None:
         base, self._tokenizer = load_base(name, dtype=torch.float32)
         self._base: Any = base.eval()
@@ -54,6 +59,8 @@ class TableWords:
         vectors = dict(_entries(path))
         if not vectors:
             raise InputError(f"{path} holds no word vectors. {_TEXT_FORMAT}")
+        with path.open("rb") as file:
+            self.digest: str | None = hashlib.file_digest(file, "sha256").hexdigest()
         self._rows = {word: row for row, word in enumerate(vectors)}
         table = torch.from_numpy(np.stack(list(vectors.values())))
         self._table = torch.cat([table, table.mean(0, keepdim=True)])
@@ -62,6 +69,10 @@ class TableWords:
     def of(self, document: Document) -> list[Tensor]:
         words = (self._words(unit.text) for unit in document.units)
         return [self._table[[self._row(word) for word in own] or [-1]] for own in words]
+
+    def share_known(self, texts: Iterable[str]) -> float:
+        known = [self._row(word) >= 0 for text in texts for word in self._words(text)]
+        return sum(known) / max(1, len(known))
 
     def _row(self, word: str) -> int:
         return self._rows.get(word, self._rows.get(word.lower(), -1))
@@ -85,8 +96,8 @@ class TableWords:
 
 def words_from(base: str) -> Words:
     path = Path(base)
-    if path.is_absolute() and not path.exists():
-        raise InputError(f"{path} is missing. slsn needs the word vectors that it was trained on.")
+    if (path.is_absolute() or path.suffix in (".txt", ".vec")) and not path.exists():
+        raise InputError(f"{path} is missing. Put the word vectors there, or mend the path.")
     return _loaded(base, path.stat().st_mtime_ns if path.exists() else 0)
 
 
@@ -104,7 +115,9 @@ def _entries(path: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:
                 width = int(fields[1])  # the optional first line: how many words, and how wide
             elif fields:
                 width = width or len(fields) - 1
-                yield fields[0], _vector(fields[1:], width, f"{path}, line {number}")
+                # GloVe has a few words with spaces in them, which no text is split into.
+                if len(fields) <= width + 1 or _NUMBER.fullmatch(fields[-width - 1]):
+                    yield fields[0], _vector(fields[1:], width, f"{path}, line {number}")
 
 
 def _vector(numbers: list[str], width: int, place: str) -> NDArray[np.float32]:

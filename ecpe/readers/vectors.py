@@ -16,7 +16,7 @@ from ecpe.errors import InputError
 from ecpe.schema import Document
 
 _LAYOUT = "Save each kind as NAME.npz, with a (turns, width) array under each document's id."
-_ECF_TABLES = "*_embedding_*.npy"
+_ECF_TABLES = "[!.]*_embedding_*.npy"
 _ECF_SPLITS = ("train.txt", "dev.txt", "test.txt")
 _ECF_DIALOGUE = re.compile(rb"^(\d+) (\d+)\s*$", re.MULTILINE)
 
@@ -26,11 +26,14 @@ class VectorFiles:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._arrays: dict[Path, Mapping[str, Any]] = {}
-        for path in sorted(folder.glob("*.npz")):
-            self._arrays[path] = _archive(path)
-        for path in sorted(folder.glob(_ECF_TABLES)):
-            self._arrays[path] = _ecf_table(path)
+        paths = [*folder.glob("[!.]*.npz"), *folder.glob(_ECF_TABLES)]
+        by_kind = {path.stem: path for path in paths}
+        for path in set(paths) - set(by_kind.values()):
+            raise InputError(f"{path} and {by_kind[path.stem]} are of one kind. Remove one.")
+        self._arrays = {
+            path: _archive(path) if path.suffix == ".npz" else _ecf_table(path)
+            for _, path in sorted(by_kind.items())
+        }
         if not self._arrays:
             raise InputError(f"{folder} is not a folder of vectors. {_LAYOUT}")
         self.widths = {

@@ -24,6 +24,10 @@ def settings_from(flags: Mapping[str, Any], defaults: Mapping[str, Any] = {}) ->
     if "model" in given and given["model"] != file.get("model"):
         for name in _brought_by(values["model"]) - given.keys() - named.keys():
             values.pop(name, None)  # these were meant for the file's own model
+    if "vectors" not in given | named and (chosen is None or chosen != file.get("model")):
+        manifest = manifest_of(values.get("model"))
+        if not (manifest and manifest.vectors):
+            values.pop("vectors", None)  # the file names them for the models that take them
     if values.get("method") != "jud-retriever" and "retriever" not in given:
         values.pop("retriever", None)  # the file may name one for when that method is chosen
     if second := models.get(values.get("retriever")):

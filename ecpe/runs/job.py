@@ -52,6 +52,8 @@ class Job:
         return Outcome(self._result(output, trace, None))
 
     def plan(self) -> Iterator[PlannedCall]:
+        if self.fault:
+            raise InputError(self.fault)
         for window in self._windows() * self.samples:
             yield from self._plan(window)
 

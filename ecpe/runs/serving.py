@@ -21,7 +21,9 @@ def adapters_in(paths: Sequence[Path]) -> dict[str, Trained]:
     for path in dict.fromkeys(path.resolve() for path in paths):
         folder = Trained.open(path)
         if folder.manifest.scorer == "encoder":
-            raise InputError(f"{path} is an encoder, which needs no server. Use --model hf:{path}.")
+            raise InputError(
+                f"{path} is no language model, so it needs no server. Use --model hf:{path}."
+            )
         folder.check_servable()
         named = {path.name: folder}
         if folder.manifest.method == "jud-retriever":

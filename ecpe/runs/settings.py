@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from ecpe.errors import EcpeWarning, InputError, first_problem
 from ecpe.graphs.registry import METHODS, method_named
 from ecpe.manifest import FILE_NAME, Manifest
-from ecpe.schema import NEUTRAL, Scope
+from ecpe.schema import NEUTRAL, Merge, Scope
 
 _PAPER = {"temperature": 0.7, "presence_penalty": 0.3, "scope": Scope.FULL}
 ONLY_FOR_LANGUAGE_MODELS = ("base_url", "provider", "shots", "demos", "preset", "prompts")
@@ -83,7 +83,7 @@ class Settings(BaseModel):
     without: Literal["recognise", "locate", "analyse", "summarise"] | None = _setting(
         "Method", "Leave one step out of decc."
     )
-    merge: Literal["union", "intersection", "emotion", "cause"] | None = _setting(
+    merge: Merge | None = _setting(
         "Method", "Which of its two sides' pairs slsn keeps. Default: union."
     )
     samples: int = _setting("Method", "Run this many times and vote.", 1, ge=1, le=100)

@@ -72,14 +72,14 @@ def _span_recipe(given: dict[str, Any]) -> Recipe:
     recipe = replace(SPANS, **given)
     manifest = Trained.open(Path(recipe.base)).manifest
     if (manifest.method, manifest.scorer) != ("cascade", "encoder"):
-        kind = "an slsn" if manifest.method == "slsn" else "a language model"
+        kind = "an SLSN network" if manifest.method == "slsn" else "a language model"
         raise InputError(f"{recipe.base} is {kind}. Name a trained encoder's folder.")
     return recipe
 
 
 def _slsn_recipe(given: dict[str, Any]) -> Recipe:
     for name in (name for name in given if name not in _FOR_SLSN and given[name]):
-        raise InputError(f"slsn leaves its word vectors as they are. Leave out --{name}.")
+        raise InputError(f"slsn has no use for --{name}. Leave it out.")
     if (base := Path(given.get("base", SLSN.base))).exists():
         given["base"] = str(base.resolve())
     return replace(SLSN, **given)

@@ -1,17 +1,21 @@
 """The documents that a model trains on, and those that choose its epoch and threshold."""
 
+import hashlib
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ecpe.errors import InputError
 from ecpe.eval import corpora
 from ecpe.eval.catalogue import CORPORA, Split
 from ecpe.eval.overlap import without_overlap
-from ecpe.readers.vectors import VectorFiles
 from ecpe.schema import NEUTRAL, Document, Example
+
+if TYPE_CHECKING:
+    from ecpe.readers.vectors import VectorFiles
 
 _DEV_SHARE = 0.1
 _SHORTEST_CALM_RUN = 4
@@ -23,14 +27,23 @@ class TrainingData:
     dev: list[Example]
     labels: list[str]  # neutral first
     counts: dict[str, dict[str, int]]
-    vectors: VectorFiles | None = None
+    vectors: "VectorFiles | None" = None
+    vectors_hash: str = ""
 
     def with_vectors(self, folder: Path) -> "TrainingData":
         """Checks every document now, so that no fault waits for the end of an epoch."""
-        vectors = VectorFiles(folder)
-        for example in self.train + self.dev:
-            vectors.of(example.document)
-        return replace(self, vectors=vectors)
+        from ecpe.readers.vectors import VectorFiles
+
+        vectors, digest = VectorFiles(folder), hashlib.sha256()
+        by_id: dict[str, Document] = {}
+        for document in (example.document for example in self.train + self.dev):
+            if by_id.setdefault(document.id, document) != document:
+                raise InputError(
+                    f"Two documents have the id {document.id!r}, by which vectors are found. "
+                    "Give each its own."
+                )
+            digest.update(vectors.of(document).tobytes())
+        return replace(self, vectors=vectors, vectors_hash=digest.hexdigest())
 
 
 def gather(
@@ -56,6 +69,7 @@ def gather(
             "dropped_as_held_out": len(offered) - len(fresh),
             "calm_runs": len(calm),
             "dev_documents": len(own_dev),
+            **({"fold": fold} if source in CORPORA and CORPORA[source].folded else {}),
         }
     for part, examples in (("training", train), ("dev", dev)):
         if not any(example.pairs for example in examples):

@@ -146,7 +146,7 @@ class Trainer(ABC, Generic[T]):
         everything = self.data.train + self.data.dev
         examples = [(e.document, sorted(e.pairs), e.emotions) for e in everything]
         identity = asdict(self.recipe), self.description(), examples
-        return hashlib.sha256(repr(identity).encode()).hexdigest()
+        return hashlib.sha256(f"{identity}{self.data.vectors_hash}".encode()).hexdigest()
 
     def record(self) -> dict[str, Any]:
         return {

@@ -9,9 +9,10 @@ from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from ecpe.errors import InputError
 from ecpe.manifest import TOWERS
 from ecpe.networks.slsn import REACH, SIDES, Clauses, Encoded, Side, Slsn
-from ecpe.networks.words import Words, words_from
+from ecpe.networks.words import TableWords, Words, words_from
 from ecpe.schema import Document, Example, Key
 from ecpe.training.calibration import best_threshold
 from ecpe.training.data import TrainingData
@@ -21,6 +22,7 @@ from ecpe.training.recipe import Recipe
 _SIDE_SHARES = {"emotion": 0.6, "cause": 0.4}
 _CLAUSE_SHARE = 0.8  # of a side's loss; the rest is its searcher's
 _POSITIVE_WEIGHT = 5.0
+_LEAST_KNOWN = 0.25  # punctuation and digits alone can give less than this
 _STANDARDISED_ON = 500  # documents
 
 
@@ -35,6 +37,12 @@ class SlsnTrainer(Trainer[_Read]):
 
     def __init__(self, data: TrainingData, recipe: Recipe, folder: Path, watcher: Watcher) -> None:
         self._words = words_from(recipe.base)  # before the seed is set: loading draws on it
+        if isinstance(self._words, TableWords):
+            share = self._words.share_known(u.text for e in data.train for u in e.document.units)
+            knows = f"{recipe.base} knows {share:.0%} of the training words."
+            if share < _LEAST_KNOWN:
+                raise InputError(f"{knows} Give a table in their language, saved as UTF-8.")
+            watcher.say(knows)
         super().__init__(data, recipe, folder, watcher)
         self.network = Slsn(self._words.width, recipe.dropout)
 
@@ -58,7 +66,7 @@ class SlsnTrainer(Trainer[_Read]):
         save_file(self.network.state_dict(), self.folder / TOWERS)
 
     def description(self) -> dict[str, Any]:
-        return {"method": "slsn", "scorer": "encoder"}
+        return {"method": "slsn", "scorer": "encoder", "table_hash": self._words.digest}
 
     def _loss(self, side: Side, encoded: Encoded, examples: list[Example]) -> Tensor:
         own, partners = map(torch.cat, zip(*(_gold(side, e) for e in examples), strict=True))

@@ -68,7 +68,7 @@ def test_it_learns_from_chinese_without_spaces(cli, jsonl, model):
     assert (scores["method"], scores["f1"] > 90) == ("slsn", True)
 
 
-def test_the_four_merges_are_the_two_sides_and_their_union_and_intersection(jsonl, model):
+def test_the_four_merges_are_the_two_sides_and_their_union_and_intersection(cli, jsonl, model):
     path = jsonl(records(10, seed=3))
 
     def pairs(merge):
@@ -79,6 +79,8 @@ def test_the_four_merges_are_the_two_sides_and_their_union_and_intersection(json
     assert ones != others
     assert pairs(None) == pairs("union") == ones | others
     assert pairs("intersection") == ones & others
+    cli("sweep", path, "--model", f"hf:{model}", "--merge", "union", "--merge", "cause", "-o", "s")
+    assert sorted(run.name for run in Path("s").iterdir()) == ["merge-cause", "merge-union"]
 
 
 @given(st.lists(st.lists(st.integers(1, 5), min_size=1, max_size=6), min_size=2, max_size=3))
@@ -113,6 +115,7 @@ def test_over_an_encoder_punctuation_and_spacing_change_nothing(cli, jsonl):
         lambda text: text.partition("\n")[2],  # GloVe's files have no first line
         lambda text: "\ufeff" + text.replace("\n", " \r\n\r\n"),
         lambda text: text.replace(" ", "\t"),
+        lambda text: text + ". . ." + " 0.5" * 16,
     ],
 )
 def test_a_table_as_other_tools_save_it(saved):
@@ -132,6 +135,8 @@ def test_a_table_as_other_tools_save_it(saved):
     [
         (b"", "holds no word vectors"),
         (b"2 2\na 1 2\nb 1\n", "line 3: expected 2 finite numbers"),
+        (table_text().encode("gbk"), "knows 0% of the training words"),
+        (b"a 1 2\nb 1 2 3\n", "line 2: expected 2 finite numbers"),
         (b"a 1 nan\n", "line 1: expected 2 finite numbers"),
         (b"1 2\na \x00\x00\x80\xbf\x00\x00\x80?\n", "line 2: not a word and its numbers"),
     ],
@@ -146,7 +151,7 @@ def test_a_folder_that_lost_its_weights_or_its_table_is_refused(model):
     copy = shutil.copytree(model, Path("copy"))
     manifest = json.loads((copy / "ecpe.json").read_text())
     for table, message in [
-        (write(Path("wide.txt").resolve(), table_text(20)), "does not fit"),
+        (write(Path("new.txt").resolve(), table_text().replace("0.", "1.")), "has changed"),
         (Path("gone.txt").resolve(), "gone.txt is missing"),
     ]:
         (copy / "ecpe.json").write_text(json.dumps(manifest | {"base_model": str(table)}))
@@ -171,6 +176,7 @@ def test_folds_are_trained_tested_and_resumed(cli, monkeypatch):
     command = ["train", "slsn", "ecpe_zh", "--data-dir", ".", "--fold", "1,2", "-o", "folds"]
     command += ["--base", write(Path("words.txt"), table_text()), "--epochs", 2]
     titles = []
+    assert "typo.txt is missing" in cli(*command, "--base", "typo.txt").stderr
 
     def until_ctrl_c(steps, title):
         titles.append(title)
@@ -188,4 +194,7 @@ def test_folds_are_trained_tested_and_resumed(cli, monkeypatch):
     assert [run["documents"] for run in runs] == [8, 12]
     [mean] = (line for line in done.stdout.splitlines() if "mean" in line)
     assert f"{(runs[0]['f1'] + runs[1]['f1']) / 2:.2f}" in mean
+    assert "Fold 2: test F1" in cli(*command, "--fold", 2).stderr
+    other = cli("eval", "ecpe_zh", "--data-dir", ".", "--model", "hf:folds/fold2")
+    assert "trained on fold 2, so it has seen fold 1's tests" in other.stderr
     assert "has no folds" in cli("train", "slsn", "ecf", "--fold", "all", "-o", "other").stderr

@@ -103,6 +103,7 @@ def test_what_cannot_take_them_or_lacks_them_is_refused(cli, hearing, server):
     shutil.copy(data / "audio.npz", ".")
     (shutil.copytree(jud, Path("cut")) / "fusion.safetensors").unlink()
     train = f"{data}/talk.jsonl -o new"
+    Path("twin.jsonl").write_text((data / "talk.jsonl").read_text().replace("hello", "lost"))
     for command, message in [
         (f"extract - --model hf:{jud}", "audio (6 wide), visual (5 wide). Give --vectors"),
         (f"extract - --model hf:{jud} --vectors .", "holds audio (6 wide)"),
@@ -112,12 +113,38 @@ def test_what_cannot_take_them_or_lacks_them_is_refused(cli, hearing, server):
         (f"extract - --model hf:{hearing.base} --vectors {data}", "cannot take vectors"),
         (f"extract - {' '.join(server.flags)} --vectors {data}", "cannot take vectors"),
         (f"serve {jud} --print", "takes vectors"),
+        (f"extract - --model hf:{jud} --vectors {data} --dry-run", "has nothing for"),
+        (f"train jud twin.jsonl {train} --base {hearing.base} --vectors {data}", "Two documents"),
         (f"train slsn {train} --vectors {data}", "Only a language model"),
         (f"train retriever {train} --jud {jud}", "Give --vectors"),
     ]:
         done = cli(*command.split(), input="Ben: hello\nAna: fine")
         assert (done.exit_code, message in " ".join(done.stderr.split())) == (2, True), command
     assert not server.requests
+
+
+def test_the_settings_file_gives_them_only_to_a_model_that_takes_them(cli, hearing, server):
+    talk = save_corpus(Path("few"), 2, seed=3) / "talk.jsonl"
+    Path("ecpe.toml").write_text('vectors = "few"')
+    assert cli("extract", talk, "--model", f"hf:{hearing('jud')}").exit_code == 0
+    assert cli("extract", talk, *server.flags).exit_code == 0
+
+
+def test_training_does_not_resume_with_other_vectors(cli, hearing, monkeypatch):
+    data = save_corpus(Path("few"), 20, seed=3)
+    command = ["train", "jud", data / "talk.jsonl", "--base", hearing.base, "--vectors", data]
+    command += ["--prompts", "compact", "-o", "model"]
+
+    def until_ctrl_c(steps, title):
+        if title == "Dev":
+            raise KeyboardInterrupt
+        return iter(steps)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("ecpe.cli.train.track", until_ctrl_c)
+        assert cli(*command).exit_code == 1
+    np.savez(data / "audio.npz", **{id: 2 * v for id, v in np.load(data / "audio.npz").items()})
+    assert "other data or settings" in cli(*command).stderr
 
 
 class Trap:

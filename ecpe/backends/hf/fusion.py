@@ -15,6 +15,7 @@ from torch.nn.functional import rms_norm
 from ecpe.backends.protocol import Marked, Vectors
 from ecpe.errors import InputError
 
+FUSION = "fusion.safetensors"
 _HIDDEN = 256
 _MOST_DEVIATIONS = 5.0  # acoustic features have very long tails
 

@@ -12,13 +12,12 @@ from transformers import AutoModelForCausalLM
 from ecpe.backends.hf.adapters import causal_config, check_fit
 from ecpe.backends.hf.chat import ChatFormat, Ids
 from ecpe.backends.hf.decoding import decode
-from ecpe.backends.hf.fusion import Fusion, soft_tokens
+from ecpe.backends.hf.fusion import FUSION, Fusion, soft_tokens
 from ecpe.backends.hf.passes import next_logits
 from ecpe.backends.protocol import Choice, ContextOverflow, Marked, Question, Reply, Request
 from ecpe.errors import InputError
 from ecpe.hub import pretrained, revision_of, tokenizer_of
 from ecpe.kernels import use_onednn
-from ecpe.manifest import FUSION
 
 T = TypeVar("T")
 
