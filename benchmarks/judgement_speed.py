@@ -1,7 +1,8 @@
 """What pair judgement costs, against one forward pass a pair, `gen`, and llama-server.
 
 Every row reads the same dialogues with the same base model, after loading and a warm-up, with no
-reply cache. A row of ours is the whole of `ecpe.extract`; the plain row is only its forward passes.
+reply cache. A row of ours is the whole of `ecpe.extract`; the plain row is only its forward passes,
+and llama-server's only its calls, each for one token.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+import openai
 import torch
 
 import ecpe
@@ -19,6 +21,7 @@ from ecpe.eval.corpora import load
 from ecpe.graphs.asking import NO, YES
 from ecpe.graphs.context import Context
 from ecpe.graphs.jud import in_scope, questions
+from ecpe.hub import tokenizer_of
 from ecpe.manifest import Manifest
 from ecpe.prompts.loader import Prompts
 from ecpe.prompts.sets import PromptSet
@@ -43,10 +46,22 @@ def timed(**settings: Any) -> tuple[float, list[ecpe.Result]]:
     return time.perf_counter() - started, results
 
 
+def local_questions(prompts: str) -> list[Any]:
+    context = Context(prompts=Prompts("en", PromptSet(prompts)))
+    return [q.messages for d in documents for q in questions(in_scope(d, context), d, context)]
+
+
+def llama_server(prompts: str) -> float:
+    ask = openai.OpenAI(base_url=arguments.llama_url, api_key="none").chat.completions.create
+    ask(model="peer", messages=[{"role": "user", "content": "Hello"}], max_tokens=1)
+    chats, started = local_questions(prompts), time.perf_counter()
+    for chat in chats:
+        ask(model="peer", messages=chat, max_tokens=1, logprobs=True, top_logprobs=20)
+    return time.perf_counter() - started
+
+
 def one_pass_a_pair() -> tuple[float, list[float]]:
-    model = LanguageModel(base)
-    context = Context(prompts=Prompts("en", PromptSet(arguments.prompts)))
-    chats = [q.messages for d in documents for q in questions(in_scope(d, context), d, context)]
+    model, chats = LanguageModel(base), local_questions(arguments.prompts)
     prompts = [torch.from_numpy(ids).long()[None] for ids in model.chat.prompts(chats)]
     yes, no = model.chat.answers((YES, NO))
     scores = []
@@ -70,6 +85,9 @@ print(f"{base}, {len(documents)} dialogues, {torch.get_num_threads()} threads")
 print(f"{'':42} s a dialogue, against gen, failed")
 gen_seconds, written = timed(model=f"hf:{arguments.gen}", concurrency=1)
 show("gen, one dialogue at a time", gen_seconds, written)
+replies = [event.detail["reply"] for r in written for event in r.trace if event.kind == "call"]
+tokens = sum(map(len, tokenizer_of(base, 0)(replies).input_ids))
+print(f"  {len(replies)} replies, {tokens:,} tokens, {1000 * gen_seconds / tokens:.0f} ms a token")
 show("gen, batched", *timed(model=f"hf:{arguments.gen}"))
 
 packed = {}
@@ -80,9 +98,7 @@ for prompts in ("compact", arguments.prompts):
         )
         show(f"jud, {scope}, {Path(prompts).name}", *packed[prompts, scope])
     if arguments.llama_url:
-        server = {"model": "openai:peer", "base_url": arguments.llama_url, "concurrency": 1}
-        name = f"jud, local, {Path(prompts).name}, llama-server"
-        show(name, *timed(method="jud", prompts=prompts, **server))
+        show(f"jud, local, {Path(prompts).name}, llama-server", llama_server(prompts), [])
 
 plain_seconds, expected = one_pass_a_pair()
 show(f"jud, local, {Path(arguments.prompts).name}, one pass a pair", plain_seconds, [])
