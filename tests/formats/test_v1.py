@@ -5,7 +5,9 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 import ecpe
 from ecpe.backends import Question, Request
@@ -23,6 +25,30 @@ def stored(tmp_path):
 def test_a_model_folder():
     chat = "A: It was lost.\nB: On Monday. 7\nA: Which floor? 3\nB: I am furious."
     assert keys(ecpe.extract(chat, model="hf:model")[0]) == [(4, 1)]
+
+
+@pytest.mark.parametrize(
+    ("angry", "guilty", "pairs"), [(0, 1, []), (1, 0, [(2, 2)]), (1, 1, [(2, 1)])]
+)
+def test_a_language_model_with_its_prompts_and_vectors(angry, guilty, pairs):
+    Path("vectors").mkdir()
+    np.savez("vectors/audio.npz", d=[[5000.0] * 6, [5000.0 + 1200 * angry] * 6])
+    np.savez("vectors/visual.npz", d=[[0, *[0.04 * guilty] * 4], [0.0] * 5])
+    document = ecpe.Document.of("d", [("Ben", "1001 hello"), ("Ana", "fine")])
+    [result] = ecpe.extract(document, model="hf:hearing", vectors="vectors")
+    assert (result.status, keys(result)) == ("ok", pairs)
+
+
+def test_slsn():
+    """Its weights take 5 MB, so their names and shapes are stored, and a fixed rule fills them."""
+    draw = np.random.RandomState(0).uniform  # numpy promises never to change this stream
+    shapes = json.loads(Path("slsn/shapes.json").read_text())
+    weights = {name: draw(-0.3, 0.3, shape).astype("float32") for name, shape in shapes.items()}
+    save_file(weights, "slsn/slsn.safetensors")
+    [result] = ecpe.extract("火车丢了。邻居生气。", model="hf:slsn")
+    scores = {pair.key: pair.score for pair in result.candidates}
+    stored_scores = {(1, 1): 0.3508, (1, 2): 0.3548, (2, 1): 0.3604, (2, 2): 0.3578}
+    assert scores == pytest.approx(stored_scores, abs=1e-4)
 
 
 def test_settings_and_demonstrations(cli, server):
