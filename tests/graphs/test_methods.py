@@ -148,11 +148,13 @@ def test_a_demonstration_is_never_shown_for_its_own_text(server):
 
 def test_every_method_is_listed_drawn_and_exposed(cli, server, tmp_path):
     exposed = json.loads((ROOT / "langgraph.json").read_text())["graphs"]
-    assert sorted(exposed) == sorted([*PROMPTED, "self"])
+    assert sorted(exposed) == sorted([*PROMPTED, "self", "slsn"])
     listing = cli("methods").stdout
     for name, place in exposed.items():
         assert re.search(rf"^ ?{name} ", listing, re.MULTILINE)
         assert "__start__" in cli("graph", name).stdout
+        if name == "slsn":  # it needs a trained model, so tests/training/test_slsn.py runs it
+            continue
         config = f'model = "openai:x"\nbase_url = "{server.url}"\nretriever = "openai:y"'
         (tmp_path / "ecpe.toml").write_text(config)
         file, variable = place.split(":")

@@ -50,7 +50,7 @@ def test_the_manifest_gives_the_settings_and_flags_win(cli, trained):
 
 def test_a_trained_model_is_asked_for_no_quotes(cli, jsonl, trained):
     flags = ["--base", trained.base, "--epochs", 1, "--limit", 2]
-    cli("train", "sel", jsonl(tiny.records(10, 4)), "-o", "model", *flags)
+    assert cli("train", "sel", jsonl(tiny.records(30, 4)), "-o", "model", *flags).exit_code == 0
     [result] = ecpe.extract(CHAT, model="hf:model", max_tokens=1)
     assert "this one sentence" in result.trace[0].detail["messages"][0]["content"]
 

@@ -1,7 +1,9 @@
 """SLSN, trained through the command from a word2vec file or a real small encoder."""
 
+import asyncio
 import json
 import random
+import runpy
 import shutil
 from pathlib import Path
 
@@ -15,6 +17,7 @@ import ecpe
 from ecpe.cli import app
 from ecpe.networks.slsn import SIDES, Slsn
 from ecpe.networks.words import TableWords
+from tests.conftest import ROOT
 
 FILLERS = ["天气", "上午", "路上", "学校", "邻居", "商店", "火车", "电话"]
 WORDS = [*FILLERS, "丢了", "生气", "lost"]
@@ -66,6 +69,15 @@ def test_it_learns_from_chinese_without_spaces(cli, jsonl, model):
     done = cli("eval", jsonl(records(30, seed=2)), "--model", f"hf:{model}", "--json")
     scores = json.loads(done.stdout)
     assert (scores["method"], scores["f1"] > 90) == ("slsn", True)
+
+
+def test_its_graph_runs_as_langgraph_exposes_it(model):
+    file, variable = json.loads((ROOT / "langgraph.json").read_text())["graphs"]["slsn"].split(":")
+    Path("ecpe.toml").write_text(f'model = "hf:{model}"')
+    [record] = records(1, seed=2)
+    graph = runpy.run_path(str(ROOT / file))[variable]
+    [pair] = asyncio.run(graph.ainvoke({"document": record}))["pairs"]
+    assert pair.key == tuple(record["pairs"][0].values())
 
 
 def test_the_four_merges_are_the_two_sides_and_their_union_and_intersection(cli, jsonl, model):
