@@ -24,6 +24,10 @@ _AFTER_STOP = re.compile(rf"[{_CLOSERS}]{{1,3}}(?!\w)|")
 _WORD = re.compile(rf"[{_HAN}]|\w+(?:['’.,-]\w+)*")
 # sentencex keeps a quotation whole, though it may hold both an emotion and its cause.
 _UNQUOTED = str.maketrans(dict.fromkeys('"“”«»', " "))
+# It takes these words for abbreviations, and reads on past `?! I`.
+_MISREAD = re.compile(
+    r"\b(?i:art|fed|ill|ll|may|me|miss|no|ok|re)(?=\.\s+[A-Z])|[?!](?=[?!]\s+I\b)|[?!](?=[?!]{2})"
+)
 _WRAPPED_FROM = 50  # columns
 
 
@@ -94,7 +98,7 @@ def _ends(pattern: re.Pattern[str], text: str, span: Span) -> Iterator[int]:
 
 def _sentence_ends(text: str, span: Span) -> Iterator[int]:
     start, end = span
-    stretch = text[start:end].translate(_UNQUOTED)
+    stretch = _MISREAD.sub(lambda word: "z" * len(word[0]), text[start:end].translate(_UNQUOTED))
     for sentence in sentencex.get_sentence_boundaries("en", stretch)[:-1]:
         stop = start + len(stretch[: sentence["end_index"]].rstrip())
         yield next(_ends(_AFTER_STOP, text, (stop, end)))

@@ -19,6 +19,7 @@ PARAGRAPH = "The storm kept the boats out all night, and Ines was sick with worr
     [
         "Dr. Li paid $1,200.50 at 10:30,| and he was furious.| Sadly, it broke;| he wept.",
         'She said,| "I am sad.| Go away!"| He left.',
+        "It hurt me.| I said no.| Ana fell ill.| Ben left in May.| Why?!| I know!!!| I own No. 5.",
         "She was late —| the bus had gone.| See https://example.org/a,b for more.",
         "The Storm|\n\nThe frost came\nlate that year,| and Marta wept.|\nA new line",
         "王阿姨丢了1,200元，|急得直哭。|她说：|“太好了！|谢谢。”|然后在10:30走了……|真好",
