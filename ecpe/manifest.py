@@ -33,6 +33,7 @@ class Manifest(BaseModel):
     threshold: float | None
     scripts: list[str]
     reads_prose: bool = False
+    bare_clauses: bool = False  # whether an encoder is shown prose as `tokenize` bares it
     prompts_hash: str | None = None
     first_stage_hash: str | None = None
     table_hash: str | None = None  # of the word vectors that SLSN was trained over

@@ -36,7 +36,7 @@ def cross_validate(
     folds: list[int],
     data_dir: Path | None,
     vectors: Path | None,
-    limit: int | None,
+    sizes: dict[str, int | None],
     output: Path,
 ) -> None:
     """Tests on the first source. What an earlier command finished is not done again."""
@@ -48,7 +48,7 @@ def cross_validate(
         raise InputError("The model that this starts from belongs to one fold. Give that --fold.")
     folders = {"data_dir": data_dir, "vectors": vectors}
     data = {name: folder and str(folder.resolve()) for name, folder in folders.items()}
-    _claim(output, {"sources": list(sources), "limit": limit, **data, **asdict(recipe)})
+    _claim(output, {"sources": list(sources), **sizes, **data, **asdict(recipe)})
     runs = {}
     for fold in folds:
         model = output / f"fold{fold}"

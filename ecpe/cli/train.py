@@ -52,6 +52,10 @@ def train(
     limit: Annotated[
         int | None, typer.Option(min=1, help="Train on a sample of this many from each source.")
     ] = None,
+    calm_runs: Annotated[
+        int | None,
+        typer.Option(min=0, help="Of an encoder's added calm documents, the most from a source."),
+    ] = None,
     prompts: Annotated[str | None, _recipe("compact, or a folder of templates.")] = None,
     scope: Annotated[Scope | None, _recipe("Where a cause may lie.")] = None,
     layers: Annotated[int | None, _recipe("Top layers to adapt.", min=1)] = None,
@@ -90,11 +94,14 @@ def train(
     trainer, recipe = choose_trainer(method, flags, jud)
     if vectors and (trainer is EncoderTrainer or method in ("slsn", "spans")):
         raise InputError("Only a language model takes vectors. Leave out --vectors.")
+    if calm_runs is not None and trainer is not EncoderTrainer:
+        raise InputError("Only the cascade's encoder is given calm runs. Leave out --calm-runs.")
+    calm = calm_runs if trainer is EncoderTrainer else 0
     labelled = method in ("cascade", "gen", "sel")
 
     def fit(fold: int, folder: Path) -> None:
         check_output(folder)
-        data = gather(sources, data_dir, fold, limit, trainer is EncoderTrainer, labelled)
+        data = gather(sources, data_dir, fold, limit, calm, labelled)
         data = data.with_vectors(vectors) if vectors else data
         _tell(data)
         try:
@@ -109,7 +116,8 @@ def train(
     if len(folds) == 1 and not (output / SETTINGS).exists():
         fit(folds[0], output)
     else:
-        cross_validate(fit, recipe, sources, folds, data_dir, vectors, limit, output)
+        sizes = {"limit": limit, "calm_runs": calm_runs}
+        cross_validate(fit, recipe, sources, folds, data_dir, vectors, sizes, output)
 
 
 def _tell(data: TrainingData) -> None:

@@ -45,6 +45,8 @@ class Heads(nn.Module):
 class CascadeNetwork(nn.Module):
     """Split at `frozen` layers, so that training computes the lower states only once."""
 
+    bare_clauses = False
+
     def __init__(
         self, base: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, labels: int, frozen: int
     ) -> None:
@@ -55,7 +57,7 @@ class CascadeNetwork(nn.Module):
         self.heads = Heads(base.config.hidden_size, labels)
 
     def tokenize(self, document: Document) -> Tokens:
-        return tokenize(document, self.tokenizer, window_of(self.base))
+        return tokenize(document, self.tokenizer, window_of(self.base), self.bare_clauses)
 
     def lower(self, ids: Tensor) -> Tensor:
         states: Tensor = self.base.embeddings(input_ids=ids)

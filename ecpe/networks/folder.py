@@ -47,6 +47,7 @@ def load_network(folder: Path, manifest: Manifest) -> CascadeNetwork:
     """The network for inference, with the adapter merged in so that it costs no time."""
     base, tokenizer = load_base(manifest.base_model, dtype=torch.float32)
     network = CascadeNetwork(base, tokenizer, len(manifest.labels), frozen=0)
+    network.bare_clauses = manifest.bare_clauses
     try:
         config = json.loads((folder / ADAPTER_CONFIG).read_bytes())
         _merge(base, load_file(folder / ADAPTER), scale=config["lora_alpha"] / config["r"])

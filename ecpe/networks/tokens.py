@@ -21,7 +21,7 @@ _SPACE_BEFORE_PUNCTUATION = re.compile(r" (?=[.,!?;:%)]|n't\b)")
 _HAN = re.compile(f"[{HAN_LETTERS}]")
 _SPACE_BESIDE_HAN = re.compile(f"(?<=[{HAN_LETTERS}]) | (?=[{HAN_LETTERS}])")
 _PUNCTUATION = re.compile(r"[\W_]+")
-_CLAUSE_PUNCTUATION = re.compile(r"""[,;:"]|(?<!\w)'|'(?!\w)""")
+_CLAUSE_PUNCTUATION = re.compile(r"""[,;:!?"–—]|(?<!\w)['-]|['.-](?!\w)""")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def window_of(base: PreTrainedModel) -> int:
 def tokenize(
     document: Document, tokenizer: PreTrainedTokenizerBase, window: int, bare_clauses: bool = False
 ) -> Tokens:
-    """With `bare_clauses`, prose has no speaker's letter, and only its corpora's punctuation."""
+    """With `bare_clauses`, prose has no speaker's letter, and no punctuation between words."""
     bare = bare_clauses and not document.is_conversation
     # Speakers become letters, so that a result never depends on what someone is called.
     order: dict[str, int] = {}
@@ -90,7 +90,7 @@ def _as_typed(text: str) -> str:
 
 
 def _bare(text: str) -> str:
-    """The Chinese corpus has no punctuation but spaces its words; the English one has no commas."""
+    """The corpora were cut at their punctuation and lost it. The Chinese one spaces its words."""
     text = _as_typed(text)
     if _HAN.search(text):
         return _SPACE_BESIDE_HAN.sub("", _PUNCTUATION.sub(" ", text).strip())

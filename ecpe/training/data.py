@@ -51,10 +51,13 @@ def gather(
     data_dir: Path | None,
     fold: int = 1,
     limit: int | None = None,
-    calm_runs: bool = True,
+    calm_runs: int | None = None,
     needs_labels: bool = True,
 ) -> TrainingData:
-    """Pool the sources' training splits, less what stands in any of their dev or test splits."""
+    """Pool the sources' training splits, less what stands in any of their dev or test splits.
+
+    `limit` and `calm_runs` are the most documents, and runs of neutral units, to take from each.
+    """
     splits = {source: _train_and_dev(source, data_dir, fold, needs_labels) for source in sources}
     dev = [example for _, examples in splits.values() for example in examples]
     held_out = dev + [e for source in sources for e in corpora.held_out(source, data_dir, fold)]
@@ -62,7 +65,7 @@ def gather(
     for source, (offered, own_dev) in splits.items():
         fresh = without_overlap(offered, held_out)
         kept = corpora.sample(fresh, limit)
-        calm = [run for example in kept if calm_runs for run in _calm_runs(example)]
+        calm = corpora.sample([run for example in kept for run in _calm_runs(example)], calm_runs)
         train += kept + calm
         counts[Path(source).name] = {
             "documents": len(kept),

@@ -34,8 +34,11 @@ class EncoderTrainer(Trainer[_Encoded]):
     def __init__(self, data: TrainingData, recipe: Recipe, folder: Path, watcher: Watcher) -> None:
         super().__init__(data, recipe, folder, watcher)
         self.network, self.adapter = _adapted_network(recipe, len(data.labels))
+        # In the notes, so that a resumed run goes on reading as it began.
+        self.notes["bare_clauses"] = not all(e.document.is_conversation for e in data.train)
 
     def prepare(self) -> list[_Encoded]:
+        self.network.bare_clauses = self.notes.get("bare_clauses", False)
         track = self.watcher.track
         self._dev = [self._encode(e) for e in track(self.data.dev, "Encoding dev documents")]
         return [self._encode(e) for e in track(self.data.train, "Encoding training documents")]

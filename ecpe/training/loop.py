@@ -166,6 +166,7 @@ class Trainer(ABC, Generic[T]):
             threshold=self._best()["threshold"],
             scripts=sorted(scripts_of(unit for document in documents for unit in document.units)),
             reads_prose=not all(document.is_conversation for document in documents),
+            bare_clauses=self.notes.get("bare_clauses", False),
             training=self.record(),
             **self.description(),
         )

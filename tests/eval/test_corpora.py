@@ -191,7 +191,7 @@ def test_the_real_faults_are_counted(data_dir):
 
 
 def test_training_on_semeval_leaves_out_ecfs_test_dialogues(data_dir):
-    data = gather(["semeval24"], data_dir, calm_runs=False)
+    data = gather(["semeval24"], data_dir, calm_runs=0)
     held_out = corpora.held_out("ecf", data_dir)
     ids = {example.document.id for example in data.train + data.dev}
     assert len(ids) > 900

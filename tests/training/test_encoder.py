@@ -112,3 +112,20 @@ def test_the_threshold_falls_between_right_and_wrong_pairs():
     scores = {(1, 1): 0.4, (2, 1): 0.38, (2, 2): 0.2}
     threshold, f1 = best_threshold([example("a", "b", pairs=[(1, 1), (2, 1)])], [scores])
     assert (0.2 < threshold < 0.38, f1) == (True, 100)
+
+
+def test_prose_is_learnt_without_its_punctuation_and_calm_runs_can_be_capped(cli, jsonl):
+    def as_prose(record):
+        texts = [unit["text"].replace(".", "") for unit in record["units"]] + FILLERS
+        return record | {"units": [{"text": text} for text in texts]}
+
+    path = jsonl(map(as_prose, records(20, seed=1)))
+    assert train(cli, path, "model", "--calm-runs", 3, "--epochs", 1).exit_code == 0
+    assert Manifest.read(Path("model")).training["data"][path.name]["calm_runs"] == 3
+    typed, bare = (
+        ecpe.extract(ecpe.Document.of("d", [(None, text) for text in texts]), model="hf:model")
+        for texts in (["“It was lost,”", "I am furious!"], ["It was lost", "I am furious"])
+    )
+    assert typed[0].candidates == bare[0].candidates != []
+    refused = cli("train", "slsn", path, "-o", "other", "--calm-runs", 3)
+    assert (refused.exit_code, "Leave out --calm-runs" in refused.stderr) == (2, True)
