@@ -1,17 +1,26 @@
-"""The embedded model on `everyday.jsonl`: model-labelled conversations that it never trained on."""
+"""The embedded models on model-labelled everyday text that they never trained on."""
 
+from collections import defaultdict
 from pathlib import Path
 
 import ecpe
 from ecpe.eval.metrics import PairCounts
+from ecpe.prompts.loader import language_of
 from ecpe.readers.files import read_labelled
 
-examples = list(read_labelled(Path(__file__).with_suffix(".jsonl")))
-results = ecpe.extract(example.document for example in examples)
-counts, calm = PairCounts(), []
-for example, result in zip(examples, results, strict=True):
-    counts.add(example.pairs, (pair.key for pair in result.pairs))
-    if not example.pairs:
-        calm.append(len(result.pairs))
-print(f"All {len(examples)} conversations: {counts.as_dict()}")
-print(f"Of the {len(calm)} with no emotion, {calm.count(0)} get no pairs; the rest get {sum(calm)}")
+groups = defaultdict(list)
+for name in ("everyday", "everyday-prose"):
+    for example in read_labelled(Path(__file__).with_name(f"{name}.jsonl")):
+        groups[f"{name}, {language_of(example.document)}"].append(example)
+
+for name, examples in groups.items():
+    results = ecpe.extract(example.document for example in examples)
+    counts, calm = PairCounts(), []
+    for example, result in zip(examples, results, strict=True):
+        counts.add(example.pairs, (pair.key for pair in result.pairs))
+        if not example.pairs:
+            calm.append(len(result.pairs))
+    print(f"{name}: {len(examples)} documents, {counts.as_dict()}")
+    print(
+        f"  Of {len(calm)} with no emotion, {calm.count(0)} get no pairs; the rest get {sum(calm)}"
+    )

@@ -21,6 +21,8 @@ CHECKPOINT = "checkpoint.safetensors"
 PROMPTS = "prompts"
 FIRST_STAGE = "jud"  # inside a retriever's folder, the folder that it was trained from
 EMBEDDED = Path(__file__).parent / "models" / "conversation"
+EMBEDDED_PROSE = EMBEDDED.with_name("prose")
+SHIPPED = {folder.name: folder for folder in (EMBEDDED, EMBEDDED_PROSE)}
 
 
 class Manifest(BaseModel):

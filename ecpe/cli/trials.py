@@ -10,6 +10,7 @@ from ecpe.errors import EcpeWarning, InputError
 from ecpe.eval import corpora
 from ecpe.eval.catalogue import CORPORA, Split
 from ecpe.eval.metrics import PairCounts
+from ecpe.manifest import EMBEDDED_PROSE, Manifest
 from ecpe.runs.engines import session_for
 from ecpe.runs.folder import run_folder
 from ecpe.runs.probing import ProbeSession
@@ -53,14 +54,8 @@ class Trial:
         return [example.document for example in self.examples]
 
     def session(self, settings: Settings, probe: str | None) -> Session:
-        fold, manifest = self.origin["fold"], manifest_of(settings.model)
-        sources = manifest.training.get("data", {}) if manifest else {}
-        if fold == "all" and (settings.demos or manifest):
-            problem = "A model or demonstrations made from one fold have seen the others' tests."
-            warnings.warn(problem, EcpeWarning, 1)
-        elif (own := sources.get(self.origin["corpus"], {}).get("fold", fold)) != fold:
-            problem = f"This model was trained on fold {own}, so it has seen fold {fold}'s tests."
-            warnings.warn(f"{problem} Add --fold {own}.", EcpeWarning, 1)
+        if self.origin["fold"]:
+            _warn_if_seen(self.origin["corpus"], self.origin["fold"], settings)
         if probe:
             return ProbeSession(settings, self.labels, probe, self.examples)
         return session_for(settings, self.labels)
@@ -79,3 +74,20 @@ class Trial:
             summary = running.run(session, self.documents, len(self.examples), take)
             folder.describe(session, **self.origin, **counts.as_dict(), **summary.as_dict())
         return summary.failed
+
+
+def _warn_if_seen(corpus: str, fold: int | str, settings: Settings) -> None:
+    """The ten-fold corpora are all prose, and one fold's training part holds the others' tests."""
+    embedded = settings.model is None and settings.method != "self"
+    manifest = Manifest.read(EMBEDDED_PROSE) if embedded else manifest_of(settings.model)
+    sources = manifest.training.get("data", {}) if manifest else {}
+    if fold == "all" and (settings.demos or manifest):
+        problem = "A model or demonstrations made from one fold have seen the others' tests."
+    elif (own := sources.get(corpus, {}).get("fold", fold)) != fold:
+        problem = f"This model was trained on fold {own}, so it has seen fold {fold}'s tests."
+        problem += f" Add --fold {own}."
+    elif corpus.startswith("ecpe_zh_rebalanced") and "ecpe_zh" in sources:
+        problem = f"This model was trained on ecpe_zh, from which {corpus} takes its texts."
+    else:
+        return
+    warnings.warn(problem, EcpeWarning, 1)

@@ -8,9 +8,10 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from ecpe.errors import InputError
 from ecpe.letters import Span, whole_words
 from ecpe.manifest import Manifest
-from ecpe.networks.encoder import Heads, means
+from ecpe.networks.encoder import CascadeNetwork, Heads, means
 from ecpe.networks.folder import load_network, load_span_head
 from ecpe.networks.spans import SpanHead, likeliest
 from ecpe.networks.tokens import Tokens
@@ -56,16 +57,27 @@ class Reading:
 
 class Encoder:
     def __init__(self, folder: Path, manifest: Manifest) -> None:
-        self._labels = manifest.labels
-        self._network = load_network(folder, manifest)
-        self._span_head = load_span_head(folder, self._network) if manifest.span_training else None
+        self._folder, self._manifest = folder, manifest
+        self._loaded: tuple[CascadeNetwork, SpanHead | None] | None = None
+
+    def load(self) -> tuple[CascadeNetwork, SpanHead | None]:
+        if self._loaded is None:
+            network = load_network(self._folder, self._manifest)
+            has_spans = self._manifest.span_training
+            self._loaded = network, load_span_head(self._folder, network) if has_spans else None
+        return self._loaded
 
     async def read(self, document: Document) -> Reading:
         return await infer(lambda: self._read(document))
 
     def _read(self, document: Document) -> Reading:
-        tokens, heads = self._network.tokenize(document), self._network.heads
-        turns = means(states := self._network.states(tokens))
+        try:
+            network, span_head = self.load()
+        except InputError as error:  # only an embedded model is left to load this late
+            needs = f"Document {document.id!r} needs embedded:{self._folder.name}"
+            raise InputError(f"{needs}, unless you name another --model. {error}") from error
+        tokens, heads = network.tokenize(document), network.heads
+        turns = means(states := network.states(tokens))
         rows = heads.emotions(turns).softmax(1).tolist()
-        emotions = [dict(zip(self._labels, row, strict=True)) for row in rows]
-        return Reading(emotions, document, tokens, states, turns, heads, self._span_head)
+        emotions = [dict(zip(self._manifest.labels, row, strict=True)) for row in rows]
+        return Reading(emotions, document, tokens, states, turns, heads, span_head)

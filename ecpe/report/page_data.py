@@ -15,6 +15,7 @@ def about(settings: Mapping[str, Any], called: bool) -> dict[str, Any]:
     named = {name: settings.get(name) for name in ("source", "method", "model", "scope")}
     return {name: value and str(value) for name, value in named.items()} | {
         "threshold": threshold if isinstance(threshold, int | float) else None,
+        "isMixed": threshold is None and bool(settings.get("embedded_thresholds")),
         "unreadFiles": settings.get("unread_files", []),
         # These choose their questions by the threshold, so at another they would ask others.
         "asksByThreshold": method == "jud-retriever" or (method == "cascade" and called),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ecpe.backends.hf.backend import TransformersBackend
 from ecpe.errors import needs_extra
-from ecpe.manifest import ADAPTER_CONFIG, EMBEDDED, FILE_NAME, Manifest
+from ecpe.manifest import ADAPTER_CONFIG, EMBEDDED, FILE_NAME, SHIPPED, Manifest
 from ecpe.runs.settings import Settings, local_path
 from ecpe.runs.trained import Trained, base_of_adapter
 
@@ -42,7 +42,7 @@ def local_backends(models: Mapping[str, str]) -> dict[str, TransformersBackend]:
 
 
 def network_in(folder: Trained) -> dict[str, Any]:
-    """By its name in a graph's context."""
+    """By its name in a graph's context. An embedded model is not loaded until it is needed."""
     return _network(folder.path.resolve(), folder.manifest.model_dump_json(), stamp(folder.path))
 
 
@@ -73,17 +73,17 @@ def _language_model(base: str, adapters: tuple[Path, ...], stamp: str) -> "Langu
     return LanguageModel(base, adapters)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def _network(folder: Path, described: str, stamp: str) -> dict[str, Any]:
-    purpose = (
-        "With no --model, the embedded model runs, and it"
-        if folder == EMBEDDED.resolve()
-        else str(folder)
-    )
+    embedded = folder in map(Path.resolve, SHIPPED.values())
+    purpose = "With no --model, the embedded model runs, and it" if embedded else str(folder)
     with needs_extra("local", purpose):
         from ecpe.networks.reader import Encoder
         from ecpe.networks.searcher import Searcher
     manifest = Manifest.model_validate_json(described)
     if manifest.method == "slsn":
         return {"searcher": Searcher(folder, manifest)}
-    return {"encoder": Encoder(folder, manifest)}
+    encoder = Encoder(folder, manifest)
+    if not embedded:
+        encoder.load()
+    return {"encoder": encoder}

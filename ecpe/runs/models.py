@@ -9,6 +9,7 @@ from langchain_core.language_models import BaseChatModel
 from ecpe.backends.langchain import LangChainBackend
 from ecpe.backends.protocol import Backend
 from ecpe.errors import EcpeWarning, InputError
+from ecpe.manifest import EMBEDDED_PROSE
 from ecpe.runs.local import local_backends, stamp, trained_here
 from ecpe.runs.serving import trained_on_server
 from ecpe.runs.settings import Settings, is_served, local_path
@@ -21,7 +22,11 @@ if TYPE_CHECKING:
 def resolved_here(settings: Settings) -> Resolved:
     if settings.method == "self":  # it needs no model, whatever ecpe.toml names
         return Resolved(settings, {})
-    return resolve(settings, partial(trained_here, settings=settings))
+    filled, folders = resolve(settings, partial(trained_here, settings=settings))
+    if settings.model is None:  # two embedded models, and each has its own threshold
+        filled = filled.model_copy(update={"threshold": settings.threshold})
+        folders["prose"] = Trained.open(EMBEDDED_PROSE)
+    return Resolved(filled, folders)
 
 
 async def resolved_by_server(settings: Settings) -> Resolved:
@@ -82,7 +87,8 @@ def _remote(model: object, settings: Settings) -> Backend:
         return LangChainBackend.named(name, settings.base_url, settings.timeout)
     raise InputError(
         f"Unknown model {model!r}. Write openai:NAME for any OpenAI-compatible server, vllm:NAME, "
-        "langchain:PROVIDER:NAME, or hf: and then a folder or a hub id."
+        "langchain:PROVIDER:NAME, embedded:conversation, embedded:prose, or hf: and then a folder "
+        "or a hub id."
     )
 
 

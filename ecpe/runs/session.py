@@ -53,6 +53,8 @@ class Session:
         self._window = settings.context_window
         self._failed_in_a_row = 0
         self._methods_used: set[str] = set()
+        self._thresholds_used: dict[str, float] = {}  # by the name of a model's folder
+        self._networks: dict[str, dict[str, Any]] = {}  # by role
         self._prompts_used: set[tuple[str, str]] = set()  # by method and language
         self._tasks: deque[asyncio.Task[Outcome]] = deque()
         self._asks_server = is_served(settings.model) and settings.method != "self"
@@ -101,9 +103,9 @@ class Session:
                 stack.push_async_callback(gateway.backend.close)
                 windows.append(await gateway.backend.open())
         self._window = self._window or min(filter(None, windows), default=None)
-        if self._folders and not self._gateways:
-            network = await asyncio.to_thread(network_in, self._folders["model"])
-            self._context = replace(self._context, **network)
+        if not self._gateways:
+            for role, folder in self._folders.items():
+                self._networks[role] = await asyncio.to_thread(network_in, folder)
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         async with self._opened:
@@ -137,10 +139,9 @@ class Session:
         return self._width + self._width // 8 if self._gateways else 1
 
     def job(self, document: Document) -> Job:
-        settings, context, method = self.settings, self._context, self._method_for(document)
+        settings, method = self.settings, self._method_for(document)
+        context = self._context_for(document)
         self._methods_used.add(method.name)
-        if self._folders:
-            _warn_if_unfamiliar(document, self._folders["model"].manifest)
         if self._gateways:
             language = settings.language or language_of(document)
             self._note_prompts(method, language)
@@ -158,6 +159,17 @@ class Session:
             return Job(document, method, context, fault=str(error))
         return Job(document, method, context, settings.samples, self._window)
 
+    def _context_for(self, document: Document) -> Context:
+        if not self._folders:
+            return self._context
+        role = "prose" if "prose" in self._folders and not document.is_conversation else "model"
+        manifest, context = self._folders[role].manifest, self._context
+        _warn_if_unfamiliar(document, manifest)
+        if self.settings.threshold is None and manifest.threshold is not None:
+            context = replace(context, threshold=manifest.threshold)
+        self._thresholds_used[self._folders[role].path.name] = context.threshold
+        return replace(context, **self._networks.get(role, {}))
+
     def _method_for(self, document: Document) -> Method:
         default = "sel" if document.is_conversation else "decc"
         return METHODS[self.settings.method or (default if self._gateways else "cascade")]
@@ -165,18 +177,21 @@ class Session:
     def effective_settings(self) -> dict[str, Any]:
         """The settings with defaults resolved, and what each server turned out to need."""
         context = self._context
+        thresholds = set(self._thresholds_used.values()) or {context.threshold}
         left_out = {"model", "retriever", *OF_THE_ENGINE}
         described = self.settings.model_dump(mode="json", exclude=left_out) | {
             "method": "+".join(sorted(self._methods_used)) or self.settings.method,
             "model": (self.settings.model or EMBEDDED) if self._folders else None,
             "base_url": None,  # part of the model's name, where it has been checked for secrets
             "scope": context.scope.value,
-            "threshold": context.threshold,
+            "threshold": min(thresholds) if len(thresholds) == 1 else None,
             "retriever_threshold": context.retriever_threshold,
             "concurrency": self._width,
             "labels": list(context.labels),
             "temperature": context.temperature,
         }
+        if "prose" in self._folders:
+            described["embedded_thresholds"] = dict(self._thresholds_used)
         return described | self._of_models()
 
     def _of_models(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from ecpe.errors import EcpeWarning, InputError, first_problem
 from ecpe.graphs.registry import METHODS, method_named
-from ecpe.manifest import FILE_NAME, Manifest
+from ecpe.manifest import FILE_NAME, SHIPPED, Manifest
 from ecpe.schema import NEUTRAL, Merge, Scope
 
 _PAPER = {"temperature": 0.7, "presence_penalty": 0.3, "scope": Scope.FULL}
@@ -24,7 +24,10 @@ LOCAL_CONCURRENCY = 32  # for `hf:`, where it is the size of a batch
 
 
 def local_path(model: object) -> Path | None:
-    """What follows `hf:`, which may turn out to be a hub id."""
+    """An embedded model's folder, or what follows `hf:`, which may turn out to be a hub id."""
+    for name, folder in SHIPPED.items():
+        if model == f"{EMBEDDED}:{name}":
+            return folder
     is_local = isinstance(model, str) and model.startswith("hf:") and model != "hf:"
     return Path(str(model).removeprefix("hf:")).expanduser() if is_local else None
 
@@ -94,7 +97,7 @@ class Settings(BaseModel):
     model: Any = _setting(
         "Model",
         "openai:NAME, vllm:NAME, hf:FOLDER, hf:HUB_ID, langchain:PROVIDER:NAME, or a name from "
-        "ecpe.toml. Default: embedded.",
+        "ecpe.toml. Default: embedded, which picks embedded:conversation or embedded:prose.",
     )
     retriever: Any = _setting("Model", "The second model of jud-retriever, or its folder.")
     vectors: Path | None = _setting(

@@ -86,7 +86,7 @@ class Trained:
 
 class Resolved(NamedTuple):
     settings: Settings
-    folders: dict[str, Trained]  # by role: model, retriever
+    folders: dict[str, Trained]  # by role: model, retriever, and the embedded model for prose
 
 
 def vectors_for(resolved: Resolved) -> "VectorFiles | None":

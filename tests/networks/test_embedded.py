@@ -1,4 +1,4 @@
-"""The shipped model, as a user meets it."""
+"""The shipped model for conversations, as a user meets it."""
 
 import json
 import re
@@ -118,6 +118,6 @@ def test_a_special_token_in_a_turn_stays_text(tokenizer):
 def test_text_that_it_was_not_trained_for_gets_a_warning(turn, warning):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ecpe.EcpeWarning)
-        extract([turn])
+        extract([turn], model="embedded:conversation")
     messages = [str(w.message) for w in caught if w.category is ecpe.EcpeWarning]
     assert [warning in m and "--model" in m for m in messages] == ([True] if warning else [])

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+import ecpe
 from ecpe.schema import Event, Pair
 from tests.conftest import ROOT
 from tests.report.samples import BROKEN, CALM, EVERY_KIND, HOSTILE, PARCEL, result, save
@@ -218,6 +219,18 @@ def test_a_file_of_results_can_only_lose_pairs(cli, opened):
     assert "can only go up" in page.inner_text("#threshold-note")
     choose(page, threshold=0.8)
     assert keys(page) == [(3, 2)]
+
+
+def test_the_slider_of_a_run_of_both_embedded_models_goes_down_as_well_as_up(cli, opened):
+    files = [ROOT / "examples/support.txt", ROOT / "examples/story.jsonl"]
+    cli("extract", *files, "-o", "mixed.html")
+    page = opened("mixed.html")
+    assert "each had their own threshold" in page.inner_text("#threshold-note")
+    assert keys(page) == [pair.key for pair in ecpe.extract(files[0])[0].pairs]
+    for threshold in (0.02, 0.7):
+        choose(page, threshold=threshold + 0.01)  # the run's own pairs take the first place
+        [result] = ecpe.extract(files[0], threshold=threshold)
+        assert keys(page) == [pair.key for pair in result.pairs]
 
 
 def test_an_evaluation_scores_as_the_command_does_at_any_threshold(cli, reported):

@@ -52,13 +52,19 @@ function setFilters(changes) {
 function describeThreshold(threshold) {
   const isOwn = threshold === ownThreshold;
   const value = isScored ? threshold.toFixed(hundredths.includes(threshold) ? 2 : 3) : "none";
-  byId("threshold-value").textContent = isScored && !threshold ? "0" : value;
+  const zero = run.isMixed ? "own" : "0";
+  byId("threshold-value").textContent = isScored && !threshold ? zero : value;
   byId("threshold").ariaValueText = isOwn ? `${value}, the run's own pairs` : value;
   byId("threshold-note").textContent = thresholdNote(threshold, value);
 }
 
 function thresholdNote(threshold, value) {
   if (!isScored) return "This run has no scores, so there is no threshold to move.";
+  if (run.isMixed) {
+    return threshold
+      ? `Every pair that scored above ${value}.`
+      : "These are the run's own pairs. Conversations and prose each had their own threshold.";
+  }
   if (threshold === ownThreshold) {
     const rest = " A file of results keeps no others, so the threshold can only go up.";
     return `These are the run's own pairs.${run.threshold === null ? rest : ""}`;

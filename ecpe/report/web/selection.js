@@ -2,11 +2,13 @@
 
 /**
  * Not every method decides by its scores alone, so the run's own pairs are the starting point:
- * a higher threshold only takes from them, and a lower one only adds.
+ * a higher threshold only takes from them, and a lower one only adds. A run of both embedded
+ * models has no one threshold, so its own pairs stand at 0 and every other stop decides afresh.
  */
 function isAccepted(pair, threshold) {
   if (pair.isOwn) return threshold <= ownThreshold || pair.score === null || pair.score > threshold;
-  return threshold < ownThreshold && pair.score > threshold;
+  const adds = run.isMixed ? threshold > 0 : threshold < ownThreshold;
+  return adds && pair.score > threshold;
 }
 
 let lastSearch = { query: "", terms: [], found: null };

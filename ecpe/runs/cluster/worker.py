@@ -4,8 +4,8 @@ import asyncio
 import os
 import socket
 import warnings
-from collections.abc import Mapping
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import AsyncExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from threading import Thread
@@ -65,12 +65,8 @@ class Worker:
         order, values = self._order, dict(self._order.settings)
         if order.concurrency:
             values["concurrency"] = share_of(order.concurrency, self._workers, self._seat)
-        try:
+        with _naming_the_host(order, InputError, RunStopped):
             return await _WorkerSession(Settings.checked(values), order, self._hub).__aenter__()
-        except (InputError, RunStopped) as error:
-            if not order.address:
-                raise
-            raise type(error)(f"On the worker at {socket.gethostname()}: {error}") from None
 
     def _pass_warnings_on(self) -> None:
         pass_on = cache(lambda text: ask(self._hub.warn, text))
@@ -81,6 +77,16 @@ class Worker:
 
         warnings.simplefilter("always", EcpeWarning)
         warnings.showwarning = show
+
+
+@contextmanager
+def _naming_the_host(order: Order, *kinds: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except kinds as error:
+        if not order.address:
+            raise
+        raise type(error)(f"On the worker at {socket.gethostname()}: {error}") from None
 
 
 class _UsageByBatch(Usage):
@@ -127,7 +133,8 @@ class _WorkerSession(SharedSession):
 
     async def _done(self, document: Document) -> Done:
         async with self._at_work:
-            result, server_failed = await self.job(document).run()
+            with _naming_the_host(self._order, InputError):  # an embedded model is loaded now
+                result, server_failed = await self.job(document).run()
         return Done(
             result=result,
             candidates=result.candidates,
