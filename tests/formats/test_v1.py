@@ -51,6 +51,13 @@ def test_slsn():
     assert scores == pytest.approx(stored_scores, abs=1e-4)
 
 
+def test_folds_resume(cli):
+    shutil.copytree("run", shutil.copytree("slsn", "folds/fold1") + "/test")
+    command = ["train", "slsn", "ecpe_zh", "--fold", 1, "-o", "folds"]
+    assert "Fold 1: test F1 100.00, at epoch 2." in cli(*command).stderr
+    assert "epochs was 25" in cli(*command, "--epochs", 3).stderr
+
+
 def test_settings_and_demonstrations(cli, server):
     assert cli("extract", "-", "--base-url", server.url, input=CHAT).exit_code == 0
     assert (server.requests[0]["model"], server.requests[0]["temperature"]) == ("big", 0.2)
