@@ -19,6 +19,7 @@ _WIDE = re.compile(f"[{_HAN}]")
 _CHINESE_STOP = re.compile(
     rf"(?:[，；。！？]|：(?!\d)|……|(?<=[{_HAN}])[,;!?.](?![A-Za-z]))[，；。！？!?….]*[”’」』）】》]*"
 )
+_HAN_GAP = re.compile(f"(?<=[{_HAN}])[ \t\u3000]+(?=[{_HAN}])")
 _PAUSE = re.compile(rf"[,;:][{_CLOSERS}]{{0,3}}(?=\s)|—+|\s(?:–|--?)(?=\s)")
 _AFTER_STOP = re.compile(rf"[{_CLOSERS}]{{1,3}}(?!\w)|")
 _WORD = re.compile(rf"[{_HAN}]|\w+(?:['’.,-]\w+)*")
@@ -29,6 +30,7 @@ _MISREAD = re.compile(
     r"\b(?i:art|fed|ill|ll|may|me|miss|no|ok|re)(?=\.\s+[A-Z])|[?!](?=[?!]\s+I\b)|[?!](?=[?!]{2})"
 )
 _WRAPPED_FROM = 50  # columns
+_SPACED_CLAUSE = 4  # characters; a Chinese word has under two on average
 
 
 def read_prose(text: str, reading: Reading, id: str | None = None) -> Document:
@@ -61,11 +63,18 @@ def _cuts(text: str, span: Span) -> Iterator[int]:
     for stretch in _cut(span, _ends(_CHINESE_STOP, text, span)):
         for sentence in _cut(stretch, _sentence_ends(text, stretch)):
             end = sentence[1]
-            for pause in _ends(_PAUSE, text, sentence):
+            for pause in _pauses(text, sentence):
                 if count(start, pause) > 1 and count(pause, end) > 1:
                     yield (start := pause)
             if count(start, end) and count(end, span[1]):
                 yield (start := end)
+
+
+def _pauses(text: str, sentence: Span) -> list[int]:
+    """Informal Chinese has spaces for commas. Segmented Chinese has them between words."""
+    gaps = list(_ends(_HAN_GAP, text, sentence))
+    between_clauses = len(_WIDE.findall(text, *sentence)) >= _SPACED_CLAUSE * (len(gaps) + 1)
+    return sorted(chain(_ends(_PAUSE, text, sentence), gaps if between_clauses else []))
 
 
 def _paragraphs(text: str) -> Iterator[Span]:

@@ -23,6 +23,8 @@ PARAGRAPH = "The storm kept the boats out all night, and Ines was sick with worr
         "She was late —| the bus had gone.| See https://example.org/a,b for more.",
         "The Storm|\n\nThe frost came\nlate that year,| and Marta wept.|\nA new line",
         "王阿姨丢了1,200元，|急得直哭。|她说：|“太好了！|谢谢。”|然后在10:30走了……|真好",
+        "今天被老板骂了 |心情很差\u3000|晚上朋友请我吃饭 |开心",
+        "他 考上 了 大学，|妈妈 很 高兴",
         "他很生气,|因为快递丢了.|Then he left.",
         "😀 It rained. 😡|\r\n\r\nShe wept.",
     ],
