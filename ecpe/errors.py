@@ -34,7 +34,7 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         raise InputError(
             f"{purpose} needs the '{extra}' extra ({error.name} is not installed). "
-            f'In a clone of ecpe, run: pip install ".[{extra}]"'
+            f'In a clone of ecpe, run: pip install -e ".[{extra}]"'
         ) from error
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from ecpe.errors import InputError, first_problem
-from ecpe.schema import Scope
+from ecpe.schema import Document, Scope
 
 FORMAT_VERSION = 1
 FILE_NAME = "ecpe.json"
@@ -35,6 +35,7 @@ class Manifest(BaseModel):
     threshold: float | None
     scripts: list[str]
     reads_prose: bool = False
+    reads_speakers: bool = True
     bare_clauses: bool = False  # whether an encoder is shown prose as `tokenize` bares it
     prompts_hash: str | None = None
     first_stage_hash: str | None = None
@@ -47,6 +48,12 @@ class Manifest(BaseModel):
     def weights(self) -> str:
         """The file that holds most of what was trained."""
         return TOWERS if self.method == "slsn" else ADAPTER
+
+    def as_trained(self, document: Document) -> Document:
+        """A network that has never seen a speaker finds nothing in turns that have one."""
+        if self.reads_speakers:
+            return document
+        return Document.of(document.id, ((None, unit.text) for unit in document.units))
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":

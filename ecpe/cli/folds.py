@@ -55,6 +55,7 @@ def cross_validate(
         run = model / "test" / "run.json"
         if (model / CHECKPOINT).exists() or not (model / FILE_NAME).exists():
             run.unlink(missing_ok=True)
+            say(f"Training fold {fold}.")
             fit(fold, model)
         if not run.exists() or json.loads(run.read_bytes())["failed"]:
             trial = Trial.load(sources[0], "test", str(fold), data_dir, None)

@@ -40,7 +40,7 @@ def serve(
     if not (program or print_only):
         raise InputError(
             "Serving needs the 'vllm' extra and a GPU. In a clone of ecpe, run: pip install "
-            '".[vllm]". With no GPU, use --model hf:FOLDER; to see the command, --print.'
+            '-e ".[vllm]". With no GPU, use --model hf:FOLDER; to see the command, --print.'
         )
     if host not in _LOOPBACK:
         warnings.warn(

@@ -73,6 +73,7 @@ def train(
     ] = False,
 ) -> None:
     """Train a model folder, choosing its epoch and threshold on dev. Run again to resume."""
+    folds = folds_named(fold)
     with needs_extra("local", "Training"):
         from ecpe.training.choice import check_output, choose_trainer
         from ecpe.training.encoder import EncoderTrainer
@@ -112,7 +113,6 @@ def train(
         record = manifest.span_training or manifest.training
         say(f"Kept epoch {record['chosen_epoch']}. Use it: --model hf:{folder}")
 
-    folds = folds_named(fold)
     if len(folds) == 1 and not (output / SETTINGS).exists():
         fit(folds[0], output)
     else:

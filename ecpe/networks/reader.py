@@ -76,7 +76,7 @@ class Encoder:
         except InputError as error:  # only an embedded model is left to load this late
             needs = f"Document {document.id!r} needs embedded:{self._folder.name}"
             raise InputError(f"{needs}, unless you name another --model. {error}") from error
-        tokens, heads = network.tokenize(document), network.heads
+        tokens, heads = network.tokenize(self._manifest.as_trained(document)), network.heads
         turns = means(states := network.states(tokens))
         rows = heads.emotions(turns).softmax(1).tolist()
         emotions = [dict(zip(self._manifest.labels, row, strict=True)) for row in rows]

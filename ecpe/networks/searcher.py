@@ -15,6 +15,7 @@ from ecpe.schema import Document, Key
 
 class Searcher:
     def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self._manifest = manifest
         self._words = words_from(manifest.base_model)
         if self._words.digest != manifest.table_hash:
             raise InputError(
@@ -31,7 +32,8 @@ class Searcher:
             ) from error
 
     async def encode(self, document: Document) -> Encoded:
-        return await infer(lambda: self._network.encode([self._words.of(document)]))
+        shown = self._manifest.as_trained(document)
+        return await infer(lambda: self._network.encode([self._words.of(shown)]))
 
     async def search(self, side: Side, encoded: Encoded) -> dict[Key, float]:
         return await infer(lambda: self._network.scores(side, encoded))

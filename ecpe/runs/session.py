@@ -15,7 +15,7 @@ from ecpe.backends.traffic import Traffic
 from ecpe.errors import EcpeWarning, InputError, RunStopped
 from ecpe.graphs.context import LABELS, Context
 from ecpe.graphs.registry import METHODS, Method
-from ecpe.manifest import Manifest
+from ecpe.manifest import SHIPPED
 from ecpe.prompts import demos
 from ecpe.prompts.loader import Prompts, language_of
 from ecpe.prompts.sets import PromptSet
@@ -30,7 +30,7 @@ from ecpe.runs.settings import (
     is_served,
     local_path,
 )
-from ecpe.runs.trained import Resolved, vectors_for
+from ecpe.runs.trained import Resolved, Trained, vectors_for
 from ecpe.schema import Document, Result, Scope
 from ecpe.scripts import scripts_of
 
@@ -164,7 +164,7 @@ class Session:
             return self._context
         role = "prose" if "prose" in self._folders and not document.is_conversation else "model"
         manifest, context = self._folders[role].manifest, self._context
-        _warn_if_unfamiliar(document, manifest)
+        _warn_if_unfamiliar(document, self._folders[role])
         if self.settings.threshold is None and manifest.threshold is not None:
             context = replace(context, threshold=manifest.threshold)
         self._thresholds_used[self._folders[role].path.name] = context.threshold
@@ -242,12 +242,14 @@ class Session:
         )
 
 
-def _warn_if_unfamiliar(document: Document, manifest: Manifest) -> None:
+def _warn_if_unfamiliar(document: Document, model: Trained) -> None:
+    manifest, embedded = model.manifest, model.path in SHIPPED.values()
+    name = f"{EMBEDDED}:{model.path.name}" if embedded else "this model"
     remedy = "so its pairs are unreliable. Name another with --model."
     if foreign := sorted(scripts_of(document.units) - set(manifest.scripts)):
         scripts = ", ".join(script if script == "CJK" else script.title() for script in foreign)
-        problem = f"Some text is in a script that this model was not trained for ({scripts})"
+        problem = f"Some text is in a script that {name} was not trained for ({scripts})"
         warnings.warn(f"{problem}, {remedy}", EcpeWarning, 1)
-    elif not document.is_conversation and not manifest.reads_prose:
+    elif not (document.is_conversation or manifest.reads_prose or embedded):
         problem = "Some text has no speakers, and this model was trained on conversations"
         warnings.warn(f"{problem}, {remedy}", EcpeWarning, 1)

@@ -10,6 +10,7 @@ from ecpe.errors import InputError
 from ecpe.hub import config_of
 from ecpe.manifest import ADAPTER_CONFIG, CHECKPOINT, FILE_NAME, PROMPTS
 from ecpe.networks.folder import BERT_LIKE
+from ecpe.runs.settings import local_path
 from ecpe.runs.trained import Trained
 from ecpe.training.encoder import EncoderTrainer
 from ecpe.training.language import LanguageTrainer
@@ -69,6 +70,8 @@ def check_output(folder: Path) -> None:
 def _span_recipe(given: dict[str, Any]) -> Recipe:
     for name in (name for name in given if name not in _FOR_SPANS and given[name]):
         raise InputError(f"A span head leaves its encoder as it is. Leave out --{name}.")
+    if folder := local_path(given.get("base")):  # as --model names it
+        given["base"] = str(folder)
     recipe = replace(SPANS, **given)
     manifest = Trained.open(Path(recipe.base)).manifest
     if (manifest.method, manifest.scorer) != ("cascade", "encoder"):

@@ -14,7 +14,7 @@ import torch
 
 from ecpe.errors import RunStopped
 from ecpe.manifest import Manifest
-from ecpe.scripts import scripts_of
+from ecpe.scripts import scripts_seen
 from ecpe.training.card import write_card
 from ecpe.training.checkpoint import Checkpoint
 from ecpe.training.data import TrainingData
@@ -164,8 +164,9 @@ class Trainer(ABC, Generic[T]):
             labels=self.data.labels,
             scope=self.recipe.scope,
             threshold=self._best()["threshold"],
-            scripts=sorted(scripts_of(unit for document in documents for unit in document.units)),
+            scripts=scripts_seen(documents),
             reads_prose=not all(document.is_conversation for document in documents),
+            reads_speakers=any(document.is_conversation for document in documents),
             bare_clauses=self.notes.get("bare_clauses", False),
             training=self.record(),
             **self.description(),

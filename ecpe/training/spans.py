@@ -111,7 +111,7 @@ class SpanTrainer(Trainer[list[_Marked]]):
 
     @torch.no_grad()
     def _marked(self, example: Example) -> Iterator[_Marked]:
-        tokens = self._encoder.tokenize(example.document)
+        tokens = self._encoder.tokenize(self._manifest.as_trained(example.document))
         states = self._encoder.states(tokens)
         gold: dict[Key, list[Span]] = defaultdict(list)
         for i, j, start, end in sorted(example.spans):

@@ -59,7 +59,7 @@ def test_the_command_and_the_line_to_use(cli, trained):
 
 @pytest.mark.skipif(bool(find_spec("vllm")), reason="it would start the real vLLM")
 def test_vllm_is_started_with_those_arguments_or_its_absence_is_explained(cli, trained, tmp_path):
-    assert 'pip install ".[vllm]"' in cli("serve", trained("jud")).stderr
+    assert 'pip install -e ".[vllm]"' in cli("serve", trained("jud")).stderr
     odd = shutil.copytree(trained("jud"), tmp_path / "a, $b=c")
     program = tmp_path / "vllm"
     program.write_text('#!/bin/sh\nprintf "%s\\n" "$VLLM_NO_USAGE_STATS" "$@"')

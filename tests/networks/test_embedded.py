@@ -111,7 +111,7 @@ def test_a_special_token_in_a_turn_stays_text(tokenizer):
     [
         (("小梅", "气死我了"), "CJK"),
         (("Ира", "Я в ярости"), "Cyrillic"),
-        ((None, "She wept"), "no speakers"),
+        ((None, "She wept"), None),
         (("Zoë", "The café on 中 street was naïve 😡"), None),
     ],
 )

@@ -49,6 +49,15 @@ def test_neither_punctuation_nor_a_corpus_spacing_changes_a_result(typed, in_a_c
     assert one.candidates == other.candidates != []
 
 
+def test_a_chat_is_read_as_if_it_had_no_speakers():
+    turns = [("小王", "你的申请通过了。"), ("小李", "太好了，我真高兴！")]
+    documents = [ecpe.Document.of("c", turns), prose(*(text for _, text in turns))]
+    chat, text = ecpe.extract(documents, model="embedded:prose")
+    assert [pair.key for pair in chat.pairs] == [(2, 1)]
+    assert chat.pairs[0].score == pytest.approx(text.pairs[0].score, abs=1e-5)
+    assert chat.units[0].speaker == "小王"
+
+
 def test_each_document_of_a_mixed_run_gets_its_own_model():
     talk, text = ecpe.Document.of("c", LOST), prose(*FROST.split(","))
     alone = [

@@ -39,6 +39,19 @@ def train(cli, path, folder, *flags):
     return cli("train", "cascade", path, "-o", folder, *recipe.split(), *flags)
 
 
+@pytest.mark.parametrize("speaker", ["Ana", None])
+def test_it_records_what_it_has_seen_and_warns_of_the_rest(cli, jsonl, speaker):
+    labelled = list(records(20, seed=1))
+    for n, record in enumerate(labelled):
+        for k, unit in enumerate(record["units"]):
+            unit.update(speaker=speaker, text=unit["text"] if n % 4 else f"丢了 {n}{k}")
+    assert train(cli, jsonl(labelled), "model").exit_code == 0
+    manifest = Manifest.read(Path("model"))
+    assert (manifest.scripts, manifest.reads_speakers) == (["CJK", "LATIN"], bool(speaker))
+    done = cli("extract", "-", "--model", "hf:model", input="她哭了。")
+    assert ("no speakers" in done.stderr) == bool(speaker)
+
+
 def test_it_learns_and_an_interrupted_run_ends_with_the_same_weights(cli, jsonl, monkeypatch):
     path = jsonl(records(100, seed=1))
     assert train(cli, path, "whole").exit_code == 0
