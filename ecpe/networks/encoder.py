@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention
 from transformers import PreTrainedModel
 
 from ecpe.networks.relations import RELATIONS, relations
@@ -86,10 +85,16 @@ def _through(layers: Any, states: Tensor, documents: Sequence[Tokens]) -> Tensor
             part(states).unflatten(1, (own.num_attention_heads, -1)).transpose(0, 1).split(sizes, 1)
             for part in (own.query, own.key, own.value)
         )
-        attended = [scaled_dot_product_attention(*window) for window in zip(*by_head, strict=True)]
+        attended = [_attend(*window) for window in zip(*by_head, strict=True)]
         states = layer.attention.output(torch.cat(attended, 1).transpose(0, 1).flatten(1), states)
         states = layer.output(layer.intermediate(states), states)
     return states
+
+
+def _attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """On a CPU, this and its backward pass take half the time of PyTorch's own in bfloat16."""
+    attended: Tensor = (query * query.shape[-1] ** -0.5 @ key.mT).softmax(-1) @ value
+    return attended
 
 
 def means(states: list[Tensor]) -> Tensor:

@@ -20,6 +20,7 @@ from ecpe.networks.tokens import DocumentTokenizer, Tokens
 from ecpe.schema import NEUTRAL, Document, Example, Key, Scope
 from ecpe.training.calibration import best_threshold
 from ecpe.training.data import TrainingData
+from ecpe.training.kernels import fuse_adapters
 from ecpe.training.loop import Trainer, Watcher
 from ecpe.training.recipe import Recipe
 
@@ -41,6 +42,7 @@ class EncoderTrainer(Trainer[Encoded]):
         super().__init__(data, recipe, folder, watcher)
         self.dtype = torch.bfloat16 if recipe.bf16 else torch.float32
         self.network, self._tokenizer, self.adapter = self.build()
+        fuse_adapters(self.network)
         # In the notes, so that a resumed run goes on reading as it began.
         self.notes["prose_style"] = _prose_style(data.train)
 

@@ -17,6 +17,7 @@ from ecpe.backends.hf.chat import Ids
 from ecpe.backends.hf.fusion import Fusion, soft_tokens
 from ecpe.backends.hf.model import LanguageModel
 from ecpe.backends.hf.passes import last_logits
+from ecpe.backends.hf.tree import is_exact_for
 from ecpe.backends.protocol import Marked
 from ecpe.errors import InputError
 from ecpe.eval.corpora import sample
@@ -36,6 +37,7 @@ from ecpe.schema import NEUTRAL, Example, Result
 from ecpe.training.calibration import best_neutral_offset, best_threshold, scores_of
 from ecpe.training.checkpoint import Checkpoint
 from ecpe.training.data import TrainingData
+from ecpe.training.kernels import PLAIN_ATTENTION, fuse_adapters
 from ecpe.training.lessons import Lesson, Passage
 from ecpe.training.loop import Trainer, Watcher
 from ecpe.training.recipe import Recipe
@@ -56,6 +58,7 @@ class LanguageTrainer(Trainer[Passage]):
         self.network = self.model.network
         self.adapter = _lora(recipe, self.network)
         self.peft = get_peft_model(self.network, self.adapter)
+        fuse_adapters(self.network)
         self._attention = self.network.config._attn_implementation
         if data.vectors:
             self.model.fusion = self.network.fusion = self.first_fusion(data.vectors)
@@ -186,7 +189,8 @@ class LanguageTrainer(Trainer[Passage]):
 
     def _save_memory(self, wanted: bool) -> None:
         """Otherwise save time: on a CPU, plain attention has the faster backward pass."""
-        self.network.set_attn_implementation(self._attention if wanted else "eager")
+        plain = PLAIN_ATTENTION if is_exact_for(self.network.config) else "eager"
+        self.network.set_attn_implementation(self._attention if wanted else plain)
         if wanted and self.network.supports_gradient_checkpointing:
             self.network.activation_checkpointing_enable({"use_reentrant": False})
             self.network.disable_input_require_grads()  # frozen lower layers need no backward pass

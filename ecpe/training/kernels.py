@@ -1,0 +1,51 @@
+"""LoRA and attention with fewer passes over memory, which on a CPU cost as much as the products."""
+
+from typing import Any
+
+import torch
+from peft.tuners import lora
+from torch import Tensor, nn
+from torch.nn.functional import dropout, linear
+from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.masking_utils import eager_mask
+
+PLAIN_ATTENTION = "ecpe_plain"
+
+
+class _FusedLora(lora.Linear):
+    def forward(self, x: Tensor, *_: Any, **__: Any) -> Tensor:
+        [name] = self.active_adapters
+        a, b = (side[name].get_parameter("weight") for side in (self.lora_A, self.lora_B))
+        rows = x.flatten(0, -2)
+        output: Tensor = self.base_layer(rows)
+        narrow = linear(self.lora_dropout[name](rows), a.to(x.dtype))
+        output.addmm_(narrow.to(output.dtype), b.T.to(output.dtype), alpha=self.scaling[name])
+        return output.unflatten(0, x.shape[:-1])
+
+
+def fuse_adapters(network: nn.Module) -> None:
+    """PEFT widens each input to float32, and then scales and adds in passes of their own."""
+    for layer in network.modules():
+        if type(layer) is lora.Linear:
+            layer.__class__ = _FusedLora
+
+
+def _plain_attention(
+    module: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor,
+    scaling: float,
+    **more: Any,
+) -> tuple[Tensor, None]:
+    """As transformers' `eager`, without its float32 copy of the weights, or copies of the keys."""
+    by_key = (query * scaling).unflatten(1, (key.shape[1], -1)).flatten(2, 3)
+    logits = (by_key @ key.mT).view(*query.shape[:3], -1) + mask
+    weights = dropout(logits.softmax(-1), more["dropout"], module.training)
+    attended = weights.view(*by_key.shape[:3], -1) @ value
+    return attended.view(query.shape).transpose(1, 2).contiguous(), None
+
+
+AttentionInterface.register(PLAIN_ATTENTION, _plain_attention)
+AttentionMaskInterface.register(PLAIN_ATTENTION, eager_mask)
