@@ -5,8 +5,9 @@ from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_sequence, pad_packed_sequence, unpack_sequence
+from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 
+from ecpe.networks.recurrence import read_both_ways
 from ecpe.schema import SLSN_REACH, Key
 
 Side = Literal["emotion", "cause"]
@@ -25,13 +26,6 @@ class Encoded(NamedTuple):
     inside: Tensor  # which of those lie in its own document
 
 
-class Search(NamedTuple):
-    """Two-class logits."""
-
-    clauses: Tensor  # whether each clause is of this side
-    partners: Tensor  # whether each of its neighbours is its partner
-
-
 class Tower(nn.Module):
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
@@ -45,19 +39,22 @@ class Tower(nn.Module):
         self.local = _bilstm(_STATE)
         self.local_head = nn.Linear(_STATE, 2)
 
-    def encode(self, words: nn.utils.rnn.PackedSequence, sizes: list[int]) -> Tensor:
-        read, _ = self.words(words)
-        logits = read._replace(data=self.attention(read.data))
-        weights = pad_packed_sequence(logits, padding_value=-torch.inf)[0].softmax(0)
-        pooled = self.dropout((weights * pad_packed_sequence(read)[0]).sum(0))
-        documents = pack_sequence(list(pooled.split(sizes)), enforce_sorted=False)
+    def encode(self, read: Tensor, clause: Tensor, sizes: list[int]) -> Tensor:
+        """`read` is what `words` gave, a row a word, and `clause` says whose each word is."""
+        logits, none = self.attention(read)[:, 0], read.new_zeros(sum(sizes))
+        peaks = none.scatter_reduce(0, clause, logits.detach(), "amax", include_self=False)
+        weights = (logits - peaks[clause]).exp()
+        weights = weights / none.index_add(0, clause, weights)[clause]
+        pooled = read.new_zeros(len(none), _STATE).index_add(0, clause, weights[:, None] * read)
+        documents = pack_sequence(list(self.dropout(pooled).split(sizes)), enforce_sorted=False)
         return torch.cat(unpack_sequence(self.clauses(documents)[0]))
 
-    def search(self, own: Tensor, others: Tensor, inside: Tensor) -> Search:
+    def search(self, own: Tensor, others: Tensor, inside: Tensor) -> Tensor:
         """`others` holds the other tower's states of each clause's neighbours."""
         likeness = (others * own[:, None]).sum(2).masked_fill(~inside, -torch.inf)
         read, _ = self.local(likeness.softmax(1)[:, :, None] * others)
-        return Search(self.clause_head(self.dropout(own)), self.local_head(self.dropout(read)))
+        logits: Tensor = self.local_head(self.dropout(read))
+        return logits
 
 
 class Slsn(nn.Module):
@@ -76,23 +73,39 @@ class Slsn(nn.Module):
         spread, self.centre = torch.std_mean(words, 0, correction=0)
         self.scale = _WORD_NORM / len(spread) ** 0.5 / spread.clamp(min=1e-6)
 
-    def encode(self, documents: Sequence[Clauses]) -> Encoded:
+    def encode(self, documents: Sequence[Clauses], dtype: torch.dtype = torch.float32) -> Encoded:
         sizes = list(map(len, documents))
-        words = pack_sequence([clause for own in documents for clause in own], enforce_sorted=False)
-        words = words._replace(data=self.dropout((words.data - self.centre) * self.scale))
-        states = {side: self._tower(side).encode(words, sizes) for side in SIDES}
+        clauses = [clause for own in documents for clause in own]
+        lengths = torch.tensor(list(map(len, clauses)))
+        # Packing pads, so it is given the words' numbers and not their vectors.
+        order = pack_sequence(torch.arange(lengths.sum()).split(lengths.tolist()), False)
+        words = torch.cat(clauses).index_select(0, order.data).sub_(self.centre).mul_(self.scale)
+        packed = order._replace(data=self.dropout(words.to(dtype)))
+        read = read_both_ways([self._tower(side).words for side in SIDES], packed)
+        clause = torch.repeat_interleave(lengths)[order.data]
+        states = {
+            side: self._tower(side).encode(own.data, clause, sizes)
+            for side, own in zip(SIDES, read, strict=True)
+        }
         owner = torch.repeat_interleave(torch.tensor(sizes))
         wanted = torch.arange(len(owner))[:, None] + torch.arange(-SLSN_REACH, SLSN_REACH + 1)
         rows = wanted.clamp(0, len(owner) - 1)
         return Encoded(states, rows, (rows == wanted) & (owner[rows] == owner[:, None]))
 
-    def search(self, side: Side, encoded: Encoded) -> Search:
-        others = encoded.states["cause" if side == "emotion" else "emotion"][encoded.neighbours]
-        return self._tower(side).search(encoded.states[side], others, encoded.inside)
+    def clauses(self, side: Side, encoded: Encoded) -> Tensor:
+        """Two-class logits of whether each clause is of this side."""
+        logits: Tensor = self._tower(side).clause_head(self.dropout(encoded.states[side]))
+        return logits
+
+    def partners(self, side: Side, encoded: Encoded, of: Tensor | slice = slice(None)) -> Tensor:
+        """Two-class logits of whether each neighbour of those clauses is its partner."""
+        others = encoded.states["cause" if side == "emotion" else "emotion"][encoded.neighbours[of]]
+        return self._tower(side).search(encoded.states[side][of], others, encoded.inside[of])
 
     def scores(self, side: Side, document: Encoded) -> dict[Key, float]:
         """Above one half where the tower calls the clause its own and the searcher its partner."""
-        clauses, partners = (logits.softmax(-1)[..., 1] for logits in self.search(side, document))
+        both = self.clauses(side, document), self.partners(side, document)
+        clauses, partners = (logits.softmax(-1)[..., 1] for logits in both)
         chances = torch.minimum(clauses[:, None], partners)[document.inside].tolist()
         own = (document.inside.nonzero()[:, 0] + 1).tolist()
         found = (document.neighbours[document.inside] + 1).tolist()

@@ -2,10 +2,11 @@
 
 import hashlib
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,29 +25,37 @@ _LONGEST_HAN_WORD = 8
 _TEXT_FORMAT = "Give word2vec's text format in UTF-8: on each line, a word and then its numbers."
 
 
-class Words(Protocol):
+class Words(ABC):
     width: int
-    digest: str | None  # of a table, which unlike a hub model is easily overwritten
+    digest: str | None = None  # of a table, which unlike a hub model is easily overwritten
 
-    def __hash__(self) -> int: ...
+    def __init__(self) -> None:
+        self._kept: dict[Document, list[Tensor]] = {}
 
     def of(self, document: Document) -> list[Tensor]:
         """For each unit, at least one row."""
+        return self._kept.get(document) or self._read(document)
+
+    def keep(self, document: Document) -> list[Tensor]:
+        """As `of`, for a document that other folds will train or be tested on."""
+        return self._kept.setdefault(document, self.of(document))
+
+    @abstractmethod
+    def _read(self, document: Document) -> list[Tensor]: ...
 
 
-class EncoderWords:
-    digest: str | None = None
-
+class EncoderWords(Words):
     def __init__(self, name: str) -> None:
+        super().__init__()
         base, self._tokenizer = load_base(name)
         self._base: Any = base.eval()
-        self.width: int = base.config.hidden_size
+        self.width = base.config.hidden_size
         # The top third is given over to guessing masked words.
         del self._base.encoder.layer[max(1, 2 * base.config.num_hidden_layers // 3) :]
         use_onednn(base)
 
     @torch.no_grad()
-    def of(self, document: Document) -> list[Tensor]:
+    def _read(self, document: Document) -> list[Tensor]:
         tokens = self._tokenizer(document, "bare")
         kept = [
             self._base(torch.from_numpy(window.ids)[None]).last_hidden_state[0, window.keep]
@@ -55,21 +64,22 @@ class EncoderWords:
         return list(torch.split(torch.cat(kept), tokens.lengths))
 
 
-class TableWords:
+class TableWords(Words):
     """A word that the table lacks gets the table's mean."""
 
     def __init__(self, path: Path) -> None:
+        super().__init__()
         vectors = dict(_entries(path))
         if not vectors:
             raise InputError(f"{path} holds no word vectors. {_TEXT_FORMAT}")
         with path.open("rb") as file:
-            self.digest: str | None = hashlib.file_digest(file, "sha256").hexdigest()
+            self.digest = hashlib.file_digest(file, "sha256").hexdigest()
         self._rows = {word: row for row, word in enumerate(vectors)}
         table = torch.from_numpy(np.stack(list(vectors.values())))
         self._table = torch.cat([table, table.mean(0, keepdim=True)])
-        self.width: int = table.shape[1]
+        self.width = table.shape[1]
 
-    def of(self, document: Document) -> list[Tensor]:
+    def _read(self, document: Document) -> list[Tensor]:
         words = (self._words(unit.text) for unit in document.units)
         return [self._table[[self._row(word) for word in own] or [-1]] for own in words]
 

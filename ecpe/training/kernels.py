@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 from peft.tuners import lora
 from torch import Tensor, nn
 from torch.nn.functional import dropout, linear

@@ -1,6 +1,6 @@
 """Training SLSN's two towers over frozen word vectors, with the paper's loss."""
 
-from functools import lru_cache
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,8 +12,8 @@ from ecpe.errors import InputError
 from ecpe.loading.manifest import TOWERS
 from ecpe.networks.saving import save_tensors
 from ecpe.networks.slsn import SIDES, Clauses, Encoded, Side, Slsn
-from ecpe.networks.words import TableWords, Words, words_from
-from ecpe.schema import SLSN_REACH, Document, Example, Key
+from ecpe.networks.words import TableWords, words_from
+from ecpe.schema import SLSN_REACH, Example, Key
 from ecpe.training.calibration import best_threshold
 from ecpe.training.data import TrainingData
 from ecpe.training.loop import Trainer, Watcher
@@ -54,13 +54,16 @@ class SlsnTrainer(Trainer[_Read]):
         return train
 
     def backward(self, batch: list[_Read]) -> None:
-        encoded = self.network.encode([own.clauses for own in batch])
+        dtype = torch.bfloat16 if self.recipe.bf16 else torch.float32
+        encoded = self.network.encode([own.clauses for own in batch], dtype)
         examples = [own.example for own in batch]
         losses = [_SIDE_SHARES[side] * self._loss(side, encoded, examples) for side in SIDES]
         torch.autograd.backward(torch.stack(losses).sum())
 
     def calibrate(self) -> tuple[float, float]:
-        return best_threshold(self.data.dev, list(map(self._union, self._dev)))
+        size = self.recipe.batch_size
+        batches = (self._dev[start : start + size] for start in range(0, len(self._dev), size))
+        return best_threshold(self.data.dev, [own for b in batches for own in self._unions(b)])
 
     def save(self) -> None:
         save_tensors(self.network.state_dict(), self.folder / TOWERS)
@@ -70,32 +73,28 @@ class SlsnTrainer(Trainer[_Read]):
 
     def _loss(self, side: Side, encoded: Encoded, examples: list[Example]) -> Tensor:
         own, partners = map(torch.cat, zip(*(_gold(side, e) for e in examples), strict=True))
-        search = self.network.search(side, encoded)
-        loss = cross_entropy(search.clauses, own, torch.tensor([1.0, _POSITIVE_WEIGHT]))
+        clauses = self.network.clauses(side, encoded)
+        loss = cross_entropy(clauses, own, torch.tensor([1.0, _POSITIVE_WEIGHT]))
         # A searcher meets the clauses that its tower calls positive, rightly or not.
-        searched = (own.bool() | search.clauses.argmax(1).bool())[:, None] & encoded.inside
-        local = cross_entropy(search.partners[searched], partners[searched], reduction="sum")
+        searching = own.bool() | clauses.argmax(1).bool()
+        searched = encoded.inside[searching]
+        logits = self.network.partners(side, encoded, searching)
+        local = cross_entropy(logits[searched], partners[searching][searched], reduction="sum")
         return _CLAUSE_SHARE * loss + (1 - _CLAUSE_SHARE) * local / searched.sum().clamp(min=1)
 
     @torch.no_grad()
-    def _union(self, read: _Read) -> dict[Key, float]:
-        encoded = self.network.encode([read.clauses])
+    def _unions(self, batch: list[_Read]) -> Iterator[dict[Key, float]]:
+        encoded = self.network.encode([own.clauses for own in batch])
         ones, others = (self.network.scores(side, encoded) for side in SIDES)
-        in_scope = self.recipe.scope.candidates(read.example.document)
-        return {(i, j): max(ones[i, j], others[i, j]) for i, j in ones if j in in_scope[i]}
+        before = 0
+        for example, clauses in batch:
+            in_scope = self.recipe.scope.candidates(example.document).items()
+            keys = {(i, j): (before + i, before + j) for i, causes in in_scope for j in causes}
+            yield {own: max(ones[key], others[key]) for own, key in keys.items() if key in ones}
+            before += len(clauses)
 
     def _read(self, examples: list[Example], title: str) -> list[_Read]:
-        known = _read_before(self._words)
-        for example in self.watcher.track(examples, title):
-            if example.document not in known:
-                known[example.document] = self._words.of(example.document)
-        return [_Read(example, known[example.document]) for example in examples]
-
-
-@lru_cache(maxsize=1)
-def _read_before(words: Words) -> dict[Document, Clauses]:
-    """Folds share most of their documents."""
-    return {}
+        return [_Read(e, self._words.keep(e.document)) for e in self.watcher.track(examples, title)]
 
 
 def _gold(side: Side, example: Example) -> tuple[Tensor, Tensor]:

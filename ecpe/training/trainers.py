@@ -24,7 +24,7 @@ from ecpe.training.teaching import TeachingTrainer
 _FROM_JUD = ("base", "rank", "layers", "scope", "prompts")
 _FROM_ENCODER = ("rank", "layers", "window", "prompts")
 _FOR_SPANS = ("base", "epochs", "batch_size", "learning_rate", "seed")
-_FOR_SLSN = (*_FOR_SPANS, "dropout", "scope")
+_FOR_SLSN = (*_FOR_SPANS, "dropout", "scope", "bf16")
 
 
 def choose_trainer(

@@ -5,12 +5,14 @@ import json
 import random
 import runpy
 import shutil
+from itertools import product
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.torch import load_file
 from typer.testing import CliRunner
 
 import ecpe
@@ -101,11 +103,30 @@ def test_a_document_does_not_depend_on_its_batch(lengths):
     network = Slsn(4).eval()
     documents = [[torch.randn(words, 4) for words in clauses] for clauses in lengths]
     with torch.no_grad():
-        for side in SIDES:
-            batch = network.search(side, network.encode(documents))
-            alone = [network.search(side, network.encode([own])) for own in documents]
-            for together, apart in zip(batch, zip(*alone, strict=True), strict=True):
-                assert torch.allclose(together, torch.cat(apart), atol=1e-5)
+        for side, logits in product(SIDES, (network.clauses, network.partners)):
+            alone = torch.cat([logits(side, network.encode([own])) for own in documents])
+            assert torch.allclose(logits(side, network.encode(documents)), alone, atol=1e-5)
+
+
+@given(st.lists(st.integers(1, 6), min_size=1, max_size=6))
+def test_a_tower_gives_what_pytorchs_own_lstm_would(lengths):
+    torch.manual_seed(0)
+    network = Slsn(4).eval()
+    clauses = [torch.randn(words, 4) for words in lengths]
+    states = network.encode([clauses]).states
+    for side, tower in network.towers.items():
+        read = [tower.words(clause)[0] for clause in clauses]
+        pooled = torch.stack([(tower.attention(own).softmax(0) * own).sum(0) for own in read])
+        assert torch.allclose(states[side], tower.clauses(pooled)[0], atol=1e-5)
+
+
+def test_documents_without_pairs_and_bfloat16_train_too(cli, jsonl):
+    calm = [record | {"pairs": []} for record in records(20, seed=4)]
+    flags = ["--base", write(Path("words.txt"), table_text()), "--epochs", 2, "--batch-size", 1]
+    data = jsonl([*records(60, seed=1), *calm])
+    assert cli("train", "slsn", data, *flags, "--bf16", "-o", "model").exit_code == 0
+    weights = load_file("model/slsn.safetensors").values()
+    assert all(weight.isfinite().all() for weight in weights)
 
 
 def test_over_an_encoder_punctuation_and_spacing_change_nothing(cli, jsonl):
