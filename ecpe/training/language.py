@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 from peft import LoraConfig, TaskType, get_peft_model, get_peft_model_state_dict
-from peft.helpers import disable_input_dtype_casting
 from torch.nn.functional import cross_entropy
 from transformers.pytorch_utils import Conv1D
 
@@ -204,15 +203,13 @@ class LanguageTrainer(Trainer[Passage]):
         sequences = self._sequences(lessons, marked)
         self._save_memory(device.type == "cuda" or max(map(len, sequences)) > _LONGEST_IN_FULL)
         passes = last_logits(self.network, sequences, list(map(len, answers)))
-        # Also while the caller runs the backward pass, which may repeat the forward one.
-        with disable_input_dtype_casting(self.network, active=half):
-            while True:
-                with torch.autocast(device.type, torch.bfloat16, enabled=half):
-                    group, logits = next(passes, (None, None))
-                if group is None or logits is None:
-                    return
-                gold = torch.tensor([token for k in group for token in answers[k]], device=device)
-                yield cross_entropy(logits.float(), gold, reduction="sum")
+        while True:
+            with torch.autocast(device.type, torch.bfloat16, enabled=half):
+                group, logits = next(passes, (None, None))
+            if group is None or logits is None:
+                return
+            gold = torch.tensor([token for k in group for token in answers[k]], device=device)
+            yield cross_entropy(logits.float(), gold, reduction="sum")
 
 
 def _lora(recipe: Recipe, network: Any) -> LoraConfig:
