@@ -1,7 +1,8 @@
 """SLSN on the ten Chinese folds, with each of the four merges.
 
 It trains as `ecpe train slsn ecpe_zh --fold all` does, and resumes as that does. Scoring the merges
-in the same process spares encoding the corpus again for each.
+in the same process spares encoding the corpus again for each. All use the threshold that dev chose
+for the union, as `--merge` does.
 """
 
 import argparse
@@ -10,8 +11,8 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 import ecpe
+from ecpe.eval.corpora import FOLDS
 
-FOLDS = range(1, 11)
 STUDENTS_T = 2.262  # for a 95% interval, with nine degrees of freedom
 
 parser = argparse.ArgumentParser(description=__doc__)

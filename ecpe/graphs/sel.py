@@ -81,7 +81,7 @@ def plan(document: Document, context: Context) -> Iterator[PlannedCall]:
         opening.append(shown.user("sel/question", target=selection.utterance_id))
         opening.append(assistant(answer(shown, demo, selection)))
     for target, candidates in context.candidates(document).items():
-        # The reply repeats the target, and may quote what is near it.
+        # The reply may repeat the target, and quote what is near it.
         near = [n for n in (target, target - 1, target + 1) if context.quotes and n in candidates]
         repeated = likely_tokens([assistant(document.unit(n).text) for n in (target, *near)])
         yield PlannedCall(
@@ -99,7 +99,7 @@ def answer(page: Page, document: Document, selection: Selection) -> str:
 
 
 def read_answer(reply: str, target: int) -> Selection:
-    # The last match, because the reply begins with the user's text, which could hold one too.
+    # The last match, because the reply may begin with the user's text, which could hold one too.
     # So could a quote after it, and those are blanked.
     reply = without_thoughts(reply)
     matches = list(_ANSWER.finditer(_WHOLLY_QUOTED.sub(lambda line: " " * len(line[0]), reply)))

@@ -92,7 +92,7 @@ def _through(layers: Any, states: Tensor, documents: Sequence[Tokens]) -> Tensor
 
 
 def _attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    """On a CPU, this and its backward pass take half the time of PyTorch's own in bfloat16."""
+    """On a CPU, twice as fast as PyTorch's own. In bfloat16 it is coarser: logits are rounded."""
     attended: Tensor = (query * query.shape[-1] ** -0.5 @ key.mT).softmax(-1) @ value
     return attended
 

@@ -1,7 +1,7 @@
 """Several BiLSTMs over the same packed sequences, as one batch.
 
-The result is `nn.LSTM`'s. On a CPU, its backward pass over packed sequences fills a gradient as
-large as the whole input at every step, and takes several times as long.
+`nn.LSTM` gives the same result, but on a CPU takes several times as long: at every step of packed
+sequences, its backward pass fills a gradient as large as the whole input.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import PackedSequence
 
 
 def read_both_ways(lstms: Sequence[nn.LSTM], packed: PackedSequence) -> list[PackedSequence]:
-    """The input's products are in its own precision, and the recurrence is in float32."""
+    """Each LSTM has one layer. The input keeps its precision, and the recurrence is in float32."""
     ways = [(lstm, way) for lstm in lstms for way in ("l0", "l0_reverse")]
     weights, recurrent, bias, recurrent_bias = (
         torch.stack([lstm.get_parameter(f"{name}_{way}") for lstm, way in ways])
@@ -26,9 +26,9 @@ def read_both_ways(lstms: Sequence[nn.LSTM], packed: PackedSequence) -> list[Pac
     bias, states = (bias + recurrent_bias)[:, None], []
     for step, size in zip(inputs.split(sizes, 1), sizes, strict=True):
         gates = torch.baddbmm(step + bias, state[:, :size], recurrent.mT)
-        admit, keep, new, show = gates.chunk(4, 2)
-        cell = keep.sigmoid() * cell[:, :size] + admit.sigmoid() * new.tanh()
-        states.append(state := show.sigmoid() * cell.tanh())
+        input_gate, forget_gate, candidate, output_gate = gates.chunk(4, 2)
+        cell = forget_gate.sigmoid() * cell[:, :size] + input_gate.sigmoid() * candidate.tanh()
+        states.append(state := output_gate.sigmoid() * cell.tanh())
     return [
         packed._replace(data=torch.cat([onward, back.index_select(0, mirror)], 1))
         for onward, back in torch.cat(states, 1).unflatten(0, (-1, 2))

@@ -39,13 +39,14 @@ class Tower(nn.Module):
         self.local = _bilstm(_STATE)
         self.local_head = nn.Linear(_STATE, 2)
 
-    def encode(self, read: Tensor, clause: Tensor, sizes: list[int]) -> Tensor:
-        """`read` is what `words` gave, a row a word, and `clause` says whose each word is."""
-        logits, none = self.attention(read)[:, 0], read.new_zeros(sum(sizes))
-        peaks = none.scatter_reduce(0, clause, logits.detach(), "amax", include_self=False)
-        weights = (logits - peaks[clause]).exp()
-        weights = weights / none.index_add(0, clause, weights)[clause]
-        pooled = read.new_zeros(len(none), _STATE).index_add(0, clause, weights[:, None] * read)
+    def encode(self, word_states: Tensor, clause_of: Tensor, sizes: list[int]) -> Tensor:
+        """`clause_of` has each word's clause, over whose words the attention is a softmax."""
+        logits, zeros = self.attention(word_states)[:, 0], word_states.new_zeros(sum(sizes))
+        peaks = zeros.scatter_reduce(0, clause_of, logits.detach(), "amax", include_self=False)
+        weights = (logits - peaks[clause_of]).exp()
+        weights = weights / zeros.index_add(0, clause_of, weights)[clause_of]
+        weighed = weights[:, None] * word_states
+        pooled = zeros.new_zeros(len(zeros), _STATE).index_add(0, clause_of, weighed)
         documents = pack_sequence(list(self.dropout(pooled).split(sizes)), enforce_sorted=False)
         return torch.cat(unpack_sequence(self.clauses(documents)[0]))
 
@@ -78,13 +79,14 @@ class Slsn(nn.Module):
         clauses = [clause for own in documents for clause in own]
         lengths = torch.tensor(list(map(len, clauses)))
         # Packing pads, so it is given the words' numbers and not their vectors.
-        order = pack_sequence(torch.arange(lengths.sum()).split(lengths.tolist()), False)
+        numbers = torch.arange(int(lengths.sum())).split(lengths.tolist())
+        order = pack_sequence(list(numbers), enforce_sorted=False)
         words = torch.cat(clauses).index_select(0, order.data).sub_(self.centre).mul_(self.scale)
         packed = order._replace(data=self.dropout(words.to(dtype)))
         read = read_both_ways([self._tower(side).words for side in SIDES], packed)
-        clause = torch.repeat_interleave(lengths)[order.data]
+        clause_of = torch.repeat_interleave(lengths)[order.data]
         states = {
-            side: self._tower(side).encode(own.data, clause, sizes)
+            side: self._tower(side).encode(own.data, clause_of, sizes)
             for side, own in zip(SIDES, read, strict=True)
         }
         owner = torch.repeat_interleave(torch.tensor(sizes))
@@ -92,19 +94,22 @@ class Slsn(nn.Module):
         rows = wanted.clamp(0, len(owner) - 1)
         return Encoded(states, rows, (rows == wanted) & (owner[rows] == owner[:, None]))
 
-    def clauses(self, side: Side, encoded: Encoded) -> Tensor:
+    def clause_logits(self, side: Side, encoded: Encoded) -> Tensor:
         """Two-class logits of whether each clause is of this side."""
         logits: Tensor = self._tower(side).clause_head(self.dropout(encoded.states[side]))
         return logits
 
-    def partners(self, side: Side, encoded: Encoded, of: Tensor | slice = slice(None)) -> Tensor:
-        """Two-class logits of whether each neighbour of those clauses is its partner."""
-        others = encoded.states["cause" if side == "emotion" else "emotion"][encoded.neighbours[of]]
-        return self._tower(side).search(encoded.states[side][of], others, encoded.inside[of])
+    def partner_logits(
+        self, side: Side, encoded: Encoded, rows: Tensor | slice = slice(None)
+    ) -> Tensor:
+        """Two-class logits of whether each neighbour of the clauses in `rows` is its partner."""
+        other: Side = "cause" if side == "emotion" else "emotion"
+        own, others = encoded.states[side][rows], encoded.states[other][encoded.neighbours[rows]]
+        return self._tower(side).search(own, others, encoded.inside[rows])
 
     def scores(self, side: Side, document: Encoded) -> dict[Key, float]:
         """Above one half where the tower calls the clause its own and the searcher its partner."""
-        both = self.clauses(side, document), self.partners(side, document)
+        both = self.clause_logits(side, document), self.partner_logits(side, document)
         clauses, partners = (logits.softmax(-1)[..., 1] for logits in both)
         chances = torch.minimum(clauses[:, None], partners)[document.inside].tolist()
         own = (document.inside.nonzero()[:, 0] + 1).tolist()

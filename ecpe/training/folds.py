@@ -1,13 +1,14 @@
 """`ecpe train --fold all`: a model and a test run for each fold, and their mean."""
 
 import json
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from ecpe.errors import InputError
+from ecpe.errors import EcpeWarning, InputError
 from ecpe.eval.corpora import FOLDS, is_folded
 from ecpe.eval.dataset import Dataset
 from ecpe.eval.trial import Trial
@@ -66,7 +67,7 @@ def cross_validate(
         raise InputError("The model that this starts from belongs to one fold. Give that --fold.")
     data = {name: folder and str(folder.resolve()) for name, folder in folders.items()}
     _claim(output, {"sources": list(sources), **sizes, **data, **asdict(recipe)})
-    scores = {}
+    scores, wordings = {}, set()
     for fold in folds:
         model = output / f"fold{fold}"
         run = model / "test" / "run.json"
@@ -82,8 +83,16 @@ def cross_validate(
         scores[fold] = {name: float(about[name]) for name in _MEASURES} | {
             "failed": about["failed"]
         }
-        epoch = Manifest.read(model).training["chosen_epoch"]
-        say(f"Fold {fold}: test F1 {about['f1']:.2f}, at epoch {epoch}.")
+        manifest = Manifest.read(model)
+        wordings.add(manifest.prompts_hash)
+        say(
+            f"Fold {fold}: test F1 {about['f1']:.2f}, at epoch {manifest.training['chosen_epoch']}."
+        )
+    if len(wordings) > 1:
+        problem = (
+            f"The prompts changed between the folds in {output}, so their mean mixes wordings."
+        )
+        warnings.warn(f"{problem} Delete the older folds, and run this again.", EcpeWarning, 1)
     precision, recall, f1 = (fmean(own[name] for own in scores.values()) for name in _MEASURES)
     failed = sum(int(own["failed"]) for own in scores.values())
     title = f"{recipe.method} on the test folds of {sources[0]}"

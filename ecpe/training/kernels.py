@@ -4,14 +4,15 @@ from typing import Any
 
 from peft.tuners import lora
 from torch import Tensor, nn
-from torch.nn.functional import dropout, linear
-from transformers import AttentionInterface, AttentionMaskInterface
-from transformers.masking_utils import eager_mask
+from torch.nn.functional import linear
+from transformers import AttentionInterface
 
 PLAIN_ATTENTION = "ecpe_plain"
 
 
 class _FusedLora(lora.Linear):
+    """For one adapter that is being trained, and so is never merged or disabled."""
+
     def forward(self, x: Tensor, *_: Any, **__: Any) -> Tensor:
         [name] = self.active_adapters
         a, b = (side[name].get_parameter("weight") for side in (self.lora_A, self.lora_B))
@@ -36,15 +37,18 @@ def _plain_attention(
     value: Tensor,
     mask: Tensor,
     scaling: float,
-    **more: Any,
+    dropout: float,
+    **_: Any,
 ) -> tuple[Tensor, None]:
-    """As transformers' `eager`, without its float32 copy of the weights, or copies of the keys."""
+    """As transformers' `eager`, less its copies of the keys and its float32 copy of the weights.
+
+    It suits the architectures that pack as a tree: they are given a mask, and cap no logits.
+    """
     by_key = (query * scaling).unflatten(1, (key.shape[1], -1)).flatten(2, 3)
     logits = (by_key @ key.mT).view(*query.shape[:3], -1) + mask
-    weights = dropout(logits.softmax(-1), more["dropout"], module.training)
+    weights = nn.functional.dropout(logits.softmax(-1), dropout, module.training)
     attended = weights.view(*by_key.shape[:3], -1) @ value
     return attended.view(query.shape).transpose(1, 2).contiguous(), None
 
 
 AttentionInterface.register(PLAIN_ATTENTION, _plain_attention)
-AttentionMaskInterface.register(PLAIN_ATTENTION, eager_mask)

@@ -73,12 +73,12 @@ class SlsnTrainer(Trainer[_Read]):
 
     def _loss(self, side: Side, encoded: Encoded, examples: list[Example]) -> Tensor:
         own, partners = map(torch.cat, zip(*(_gold(side, e) for e in examples), strict=True))
-        clauses = self.network.clauses(side, encoded)
+        clauses = self.network.clause_logits(side, encoded)
         loss = cross_entropy(clauses, own, torch.tensor([1.0, _POSITIVE_WEIGHT]))
         # A searcher meets the clauses that its tower calls positive, rightly or not.
         searching = own.bool() | clauses.argmax(1).bool()
         searched = encoded.inside[searching]
-        logits = self.network.partners(side, encoded, searching)
+        logits = self.network.partner_logits(side, encoded, searching)
         local = cross_entropy(logits[searched], partners[searching][searched], reduction="sum")
         return _CLAUSE_SHARE * loss + (1 - _CLAUSE_SHARE) * local / searched.sum().clamp(min=1)
 

@@ -103,7 +103,7 @@ def test_a_document_does_not_depend_on_its_batch(lengths):
     network = Slsn(4).eval()
     documents = [[torch.randn(words, 4) for words in clauses] for clauses in lengths]
     with torch.no_grad():
-        for side, logits in product(SIDES, (network.clauses, network.partners)):
+        for side, logits in product(SIDES, (network.clause_logits, network.partner_logits)):
             alone = torch.cat([logits(side, network.encode([own])) for own in documents])
             assert torch.allclose(logits(side, network.encode(documents)), alone, atol=1e-5)
 
@@ -117,7 +117,24 @@ def test_a_tower_gives_what_pytorchs_own_lstm_would(lengths):
     for side, tower in network.towers.items():
         read = [tower.words(clause)[0] for clause in clauses]
         pooled = torch.stack([(tower.attention(own).softmax(0) * own).sum(0) for own in read])
-        assert torch.allclose(states[side], tower.clauses(pooled)[0], atol=1e-5)
+        ours, theirs = (
+            (own, *torch.autograd.grad(own.sum(), tower.words.parameters(), retain_graph=True))
+            for own in (states[side], tower.clauses(pooled)[0])
+        )
+        torch.testing.assert_close(ours, theirs, atol=1e-5, rtol=1e-4)
+
+
+def test_dev_in_batches_scores_as_the_finished_model_does():
+    """Too little training to be right, so that a score from the wrong document would show."""
+    options = {"base": write(Path("words.txt"), table_text()), "epochs": 1, "batch_size": 4}
+    dev = list(records(30, seed=2))
+    with pytest.MonkeyPatch.context() as patch:
+        splits = {"train": list(records(40, seed=1)), "dev": dev, "test": []}
+        examples = {name: list(ecpe.load(own)) if own else [] for name, own in splits.items()}
+        patch.setattr("ecpe.eval.corpora.load", lambda name, split, *_: examples[split])
+        trained = ecpe.train("slsn", "ecf", "model", **options)
+    assert 0 < trained.dev_f1 < 100
+    assert ecpe.evaluate(dev, model=trained.model).f1 == pytest.approx(trained.dev_f1)
 
 
 def test_documents_without_pairs_and_bfloat16_train_too(cli, jsonl):
@@ -232,6 +249,9 @@ def test_folds_are_trained_tested_and_resumed(cli, monkeypatch):
     [mean] = (line for line in done.stdout.splitlines() if "mean" in line)
     assert f"{(runs[0]['f1'] + runs[1]['f1']) / 2:.2f}" in mean
     assert "Fold 2: test F1" in cli(*command, "--fold", 2).stderr
+    manifest = Path("folds/fold1/ecpe.json")
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"prompts_hash": "older"}))
+    assert ("mixes" in done.stderr, "mixes wordings" in cli(*command).stderr) == (False, True)
     other = cli("eval", "ecpe_zh", "--data-dir", ".", "--model", "hf:folds/fold2")
     assert "trained on fold 2, so it has seen fold 1's tests" in other.stderr
     assert "has no folds" in cli("train", "slsn", "ecf", "--fold", "all", "-o", "other").stderr
