@@ -40,7 +40,8 @@ class Attempt:
 
 
 def label(name: str | None) -> str:
-    return _SYNONYMS.get(name or "", name or "")
+    lower = (name or "").lower()
+    return _SYNONYMS.get(lower, lower)
 
 
 def causes_by_target(pairs: Iterable[Key]) -> defaultdict[int, set[int]]:

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ecpe.errors import EcpeWarning, InputError, first_problem, some_of
-from ecpe.eval.attempts import Attempt
+from ecpe.eval.attempts import Attempt, label
 from ecpe.eval.dataset import Dataset
 from ecpe.eval.saved import About, SavedRun, read_results
 from ecpe.eval.submissions import Entry, Utterance, read_pair
@@ -18,13 +18,16 @@ from ecpe.readers.decoding import as_unicode
 from ecpe.readers.files import opened
 from ecpe.readers.json_values import json_values
 from ecpe.readers.reading import Reading
-from ecpe.schema import Document, Example, Pair, Result, ResultUnit
+from ecpe.schema import NEUTRAL, Document, Example, Pair, Result, ResultUnit
 
 _LACKING = "Document with no prediction: its pairs are missed"
 _UNKNOWN = "Prediction for a document that is not among these: left out"
 _OTHER_LENGTH = "Document with another number of units than the corpus gives it"
-_OUTSIDE = "Pair outside its document: counted as wrong"
-_SPAN_OUTSIDE = "Span outside its cause"
+_FAILED = "Document marked as failed: its pairs are missed"
+_OUTSIDE = "Pair outside its document, whose units count from 1: counted as wrong"
+_SPAN_OUTSIDE = "Span outside its cause: scored as it stands"
+_OTHER_LABEL = "Pair with the emotion {!r}, which the corpus does not use: never a labelled match"
+_NO_LABEL = "Pair with no emotion, where others have one: never a labelled match"
 _IDS_NAMED = 5
 
 
@@ -48,7 +51,8 @@ class _Prediction(NamedTuple):
 
 def scored(path: Path, dataset: Dataset) -> SavedRun:
     """`path` is JSONL, a SemEval submission or a run folder. What does not fit is in `problems`."""
-    given = _by_id(path)
+    if not (given := _by_id(path)):
+        raise InputError(f"{path} holds no predictions. Give one for each document.")
     ids = {document.id for document in dataset.documents}
     labelled = any(pair.emotion for each in given.values() for pair, _ in each.pairs)
     settings = {"method": path.resolve().name, "method_labels": labelled}
@@ -57,18 +61,19 @@ def scored(path: Path, dataset: Dataset) -> SavedRun:
     )
     if not ids & given.keys():
         raise InputError(
-            f"{path} has no document of {about.data}, whose ids are like {min(ids)!r}. "
-            "Check --corpus, --split and --fold."
+            f"{path} has no document of {about.data}: its ids are like {min(given)!r}, and the "
+            f"corpus's like {min(ids)!r}. Check --corpus, --split and --fold."
         )
     problems: dict[str, list[str]] = defaultdict(list)
+    labels = set(map(label, dataset.labels or ())) if labelled else set()
     for document in dataset.documents:
-        for problem in _problems(document, given.get(document.id)):
+        for problem in _problems(document, given.get(document.id), labels):
             problems[problem].append(document.id)
     if unknown := [id for id in given if id not in ids]:
         problems[_UNKNOWN] = unknown
     for problem, where in problems.items():
         named = some_of(dict.fromkeys(where), _IDS_NAMED)
-        warnings.warn(f"{path}: {problem}. {len(where):,} in all: {named}.", EcpeWarning, 1)
+        warnings.warn(f"{path}: {problem}. {len(where):,} in all, in: {named}.", EcpeWarning, 1)
     attempts = [_attempt(example, given.get(example.document.id)) for example in dataset]
     return SavedRun(str(path), path, about, attempts, problems=dict(problems))
 
@@ -135,13 +140,17 @@ def _attempt(example: Example, prediction: _Prediction | None) -> Attempt:
     return Attempt(example, result, words)
 
 
-def _problems(document: Document, prediction: _Prediction | None) -> Iterator[str]:
-    if prediction is None:
-        yield _LACKING
+def _problems(
+    document: Document, prediction: _Prediction | None, labels: set[str]
+) -> Iterator[str]:
+    if prediction is None or prediction.status == "failed":
+        yield _FAILED if prediction else _LACKING
         return
     if len(prediction.emotions) not in (0, len(document.units)):
         yield _OTHER_LENGTH
     for pair, words in prediction.pairs:
+        if labels and label(pair.emotion) not in (NEUTRAL, *labels):
+            yield _OTHER_LABEL.format(pair.emotion) if pair.emotion else _NO_LABEL
         text = _cause(document, pair)
         if not all(1 <= n <= len(document.units) for n in pair.key):
             yield _OUTSIDE

@@ -102,9 +102,25 @@ def test_what_does_not_fit_the_corpus_is_named_and_counted(cli, jsonl):
     scores = json.loads(done.stdout)
     assert [scores[name] for name in ("gold", "predicted", "correct", "failed")] == [3, 3, 1, 1]
     assert [row["documents"] for row in scores["problems"]] == [["a", "a"], ["c"], ["z"]]
-    assert "Pair outside its document: counted as wrong. 2 in all: a." in done.stderr
+    assert "count from 1: counted as wrong. 2 in all, in: a." in done.stderr
     with pytest.warns(ecpe.EcpeWarning):
         assert ecpe.evaluate(gold, predictions=theirs).f1 == pytest.approx(100 / 3)
+
+
+def test_labels_that_cannot_match_and_failed_documents_are_named(cli, semeval, jsonl):
+    pairs = [{"emotion_unit": 2, "cause_unit": 1, "emotion": e} for e in ("SAD", "gloom", None)]
+    theirs = jsonl([{"id": 7, "pairs": pairs}, {"id": 8, "status": "failed", "pairs": []}])
+    done = cli("score", theirs, *SEMEVAL, "--json")
+    gloom, unlabelled, failed = json.loads(done.stdout)["problems"]
+    assert ("'gloom'" in gloom["problem"], "no emotion" in unlabelled["problem"]) == (True, True)
+    assert (failed["documents"], f1s(done)["Labelled pair, weighted"]) == (["8"], 40)
+
+
+def test_another_systems_predictions_are_compared_with_a_run(jsonl):
+    gold = saved("gold.json", [labelled("a", (3, 2))])
+    theirs = jsonl([{"id": "a", "pairs": [{"emotion_unit": 3, "cause_unit": 2}]}])
+    runs = ecpe.evaluate(gold, method="self"), ecpe.evaluate(gold, predictions=theirs)
+    assert "100.00" in str(ecpe.compare(*runs))
 
 
 def test_a_run_folder_is_scored_against_gold_that_came_later(cli, jsonl):
@@ -120,7 +136,8 @@ def test_a_run_folder_is_scored_against_gold_that_came_later(cli, jsonl):
         ([entry(7, ["2_sadness", "1_The boat"])], SEMEVAL, "item 1 is not a prediction (the pair"),
         ([{"id": "7"}], SEMEVAL, "pairs: Field required"),
         ([3], SEMEVAL, "item 1 is not a prediction"),
-        ([entry(1)], SEMEVAL, "has no document of semeval24 test"),
+        ([entry(1)], SEMEVAL, "of semeval24 test: its ids are like '1'"),
+        ([], SEMEVAL, "holds no predictions"),
         ([entry(7)], [], "name their gold pairs with --corpus"),
         ([entry(7)], [*SEMEVAL, "--threshold", 0.5], "Leave out --threshold"),
     ],
