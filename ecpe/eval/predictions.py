@@ -14,10 +14,11 @@ from ecpe.eval.dataset import Dataset
 from ecpe.eval.saved import About, SavedRun, read_results
 from ecpe.eval.submissions import Entry, Utterance, read_pair
 from ecpe.eval.tokens import word_range
-from ecpe.readers.decoding import as_unicode
+from ecpe.readers.decoding import as_unicode, head_of
 from ecpe.readers.files import opened
 from ecpe.readers.json_values import json_values
 from ecpe.readers.reading import Reading
+from ecpe.readers.unpacking import ZIP_OPENING
 from ecpe.schema import NEUTRAL, Document, Example, Pair, Result, ResultUnit
 
 _LACKING = "Document with no prediction: its pairs are missed"
@@ -102,6 +103,8 @@ def _records(path: Path) -> Iterator[tuple[str, Any]]:
             yield f"document {n}", saved.result.model_dump()
         return
     with opened(path) as file:
+        if head_of(file).startswith(ZIP_OPENING):  # as SemEval's site took a submission
+            raise InputError(f"{path} is a zip. Unzip it, and score each subtask's file.")
         for line in json_values(as_unicode(file), Reading(str(path), str(path))):
             if isinstance(line.value, list):
                 yield from ((f"item {n}", record) for n, record in enumerate(line.value, 1))

@@ -2,6 +2,7 @@
 
 import json
 import random
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -145,3 +146,10 @@ def test_a_run_folder_is_scored_against_gold_that_came_later(cli, jsonl):
 def test_bad_predictions(cli, semeval, content, flags, message):
     done = cli("score", saved("pred.json", content), *flags)
     assert (done.exit_code, message in done.stderr) == (2, True), done.stderr
+
+
+def test_a_zipped_submission_is_named_as_a_zip(cli, semeval):
+    with zipfile.ZipFile("submission.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(saved("Subtask_2_pred.json", [entry(7)]))
+    done = cli("score", "submission.zip", *SEMEVAL)
+    assert (done.exit_code, "is a zip. Unzip it" in done.stderr) == (2, True), done.stderr
