@@ -24,14 +24,14 @@ def read_both_ways(lstms: Sequence[nn.LSTM], packed: PackedSequence) -> list[Pac
     inputs = torch.stack(list(map(linear, words, weights.to(packed.data.dtype))))
     state = cell = bias.new_zeros(len(ways), sizes[0], recurrent.shape[2])
     bias, states = (bias + recurrent_bias)[:, None], []
-    for step, size in zip(inputs.split(sizes, 1), sizes, strict=True):
+    for step, size in zip(torch.split(inputs, sizes, 1), sizes, strict=True):
         gates = torch.baddbmm(step + bias, state[:, :size], recurrent.mT)
         input_gate, forget_gate, candidate, output_gate = gates.chunk(4, 2)
         cell = forget_gate.sigmoid() * cell[:, :size] + input_gate.sigmoid() * candidate.tanh()
         states.append(state := output_gate.sigmoid() * cell.tanh())
     return [
         packed._replace(data=torch.cat([onward, back.index_select(0, mirror)], 1))
-        for onward, back in torch.cat(states, 1).unflatten(0, (-1, 2))
+        for onward, back in torch.unflatten(torch.cat(states, 1), 0, (-1, 2))
     ]
 
 
@@ -39,4 +39,5 @@ def _mirrored_rows(sizes: Tensor) -> Tensor:
     """For each row of packed sequences, the row that is as far from its sequence's other end."""
     running = torch.arange(int(sizes[0])) < sizes[:, None]
     step, sequence = running.nonzero().T
-    return (sizes.cumsum(0) - sizes)[running.sum(0)[sequence] - 1 - step] + sequence
+    rows: Tensor = (sizes.cumsum(0) - sizes)[running.sum(0)[sequence] - 1 - step] + sequence
+    return rows

@@ -79,7 +79,7 @@ class Slsn(nn.Module):
         clauses = [clause for own in documents for clause in own]
         lengths = torch.tensor(list(map(len, clauses)))
         # Packing pads, so it is given the words' numbers and not their vectors.
-        numbers = torch.arange(int(lengths.sum())).split(lengths.tolist())
+        numbers = torch.split(torch.arange(int(lengths.sum())), lengths.tolist())
         order = pack_sequence(list(numbers), enforce_sorted=False)
         words = torch.cat(clauses).index_select(0, order.data).sub_(self.centre).mul_(self.scale)
         packed = order._replace(data=self.dropout(words.to(dtype)))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from peft.tuners import lora
-from torch import Tensor, nn
+from torch import Tensor, nn, unflatten
 from torch.nn.functional import linear
 from transformers import AttentionInterface
 
@@ -20,7 +20,7 @@ class _FusedLora(lora.Linear):
         output: Tensor = self.base_layer(rows)
         narrow = linear(self.lora_dropout[name](rows), a.to(x.dtype))
         output.addmm_(narrow.to(output.dtype), b.T.to(output.dtype), alpha=self.scaling[name])
-        return output.unflatten(0, x.shape[:-1])
+        return unflatten(output, 0, x.shape[:-1])
 
 
 def fuse_adapters(network: nn.Module) -> None:
@@ -44,7 +44,7 @@ def _plain_attention(
 
     It suits the architectures that pack as a tree: they are given a mask, and cap no logits.
     """
-    by_key = (query * scaling).unflatten(1, (key.shape[1], -1)).flatten(2, 3)
+    by_key = unflatten(query * scaling, 1, (key.shape[1], -1)).flatten(2, 3)
     logits = (by_key @ key.mT).view(*query.shape[:3], -1) + mask
     weights = nn.functional.dropout(logits.softmax(-1), dropout, module.training)
     attended = weights.view(*by_key.shape[:3], -1) @ value
