@@ -204,12 +204,12 @@ def test_a_long_document_with_no_emotion_labels_trains_jud_in_windows(cli, jsonl
 
 def test_a_model_that_calls_everything_neutral_gets_an_offset_from_dev(cli, jsonl, trained):
     """Only one in three furious turns is labelled, so neutral is always the likelier label."""
-    records = list(tiny.records(160, seed=1))
+    records = list(tiny.records(320, seed=1))
     for n, record in enumerate(records):
         if n % 3:
             record["pairs"] = []
-    flags = ["--base", trained.base, "--prompts", "compact", "--rank", 8, "--epochs", 2]
-    flags += ["--learning-rate", 0.01, "--batch-size", 2]
+    flags = ["--base", trained.base, "--prompts", "compact", "--rank", 8, "--epochs", 3]
+    flags += ["--learning-rate", 0.005, "--batch-size", 2]
     assert cli("train", "sel", jsonl(records), "-o", "model", *flags).exit_code == 0
     assert json.loads(Path("model/ecpe.json").read_text())["neutral_offset"] < 0
     unseen = list(tiny.records(20, seed=2))
