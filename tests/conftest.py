@@ -96,9 +96,15 @@ def trained(tmp_path_factory):
     home = tmp_path_factory.mktemp("trained")
     base, data = tiny.save_model(home / "base"), home / "train.jsonl"
     data.write_text("".join(json.dumps(record) + "\n" for record in tiny.records(160, seed=1)))
+    # Compact gen repeats each line, which a model with random weights is too slow to learn.
+    in_json = home / "in_json"
+    (in_json / "en/gen").mkdir(parents=True)
+    (in_json / "en/gen/system.j2").write_text("List each emotion and its causes as JSON.")
+    (in_json / "en/gen/question.j2").write_text(r'{{ lines | join("\n") }}')
 
     def folder(method):
-        start = ["--base", base, "--prompts", "compact", "--rank", 8]
+        start = ["--base", base, "--prompts", in_json if method == "gen" else "compact"]
+        start += ["--rank", 8]
         if method == "retriever":
             start = ["--jud", folder("jud")]
         if not (home / method).exists():

@@ -10,18 +10,21 @@ from langgraph.runtime import Runtime
 
 from ecpe.backends.lengths import likely_tokens
 from ecpe.backends.protocol import Message
+from ecpe.backends.thoughts import without_thoughts
 from ecpe.graphs.asking import ask
 from ecpe.graphs.context import Context, Input, Output, PlannedCall, assistant
 from ecpe.graphs.grounding import is_emotion
 from ecpe.graphs.method import Method
 from ecpe.graphs.replies import ListForm, Unreadable
 from ecpe.graphs.selections import QuotedSelection, Selection, as_output, worked_selections
-from ecpe.schema import Document
+from ecpe.schema import NEUTRAL, Document
 
 SELECTIONS = ListForm("utterances", Selection)
 _QUOTED: ListForm[Selection] = ListForm("utterances", QuotedSelection)
 _TOKENS_A_UNIT = 24
 _LIST_OF_OBJECTS = re.compile(r"\[\s*\{")
+# A unit's line, and then its answer. That ends the line, so the unit's own text cannot pose as it.
+_ANSWERED_LINE = re.compile(r"(\d{1,9})\b.* => ([^=\[\]]+) \[((?:\d{1,9}(?:, ?\d{1,9})*)?)\]")
 
 
 class State(Input, Output, total=False):
@@ -55,18 +58,34 @@ def messages(document: Document, context: Context) -> list[Message]:
     page = context.page(document)
     chat = [page.system("gen/system")]
     for demo in context.demonstrations:
-        worked = answer(worked_selections(demo, context), context)
+        worked = answer(demo, worked_selections(demo, context), context)
         chat += [context.page(demo).user("gen/question"), assistant(worked)]
     return [*chat, page.user("gen/question")]
 
 
-def answer(selections: Iterable[Selection], context: Context) -> str:
-    return _form(context).write(list(selections), bare=True)
+def answer(document: Document, selections: Iterable[Selection], context: Context) -> str:
+    selections, lines = list(selections), context.prompts.lines(document)  # with no vectors' marks
+    entries = [
+        {"line": lines[s.utterance_id - 1], "emotion": s.emotion, "causes": s.cause_ids}
+        for s in selections
+    ]
+    json = _form(context).write(selections, bare=True)
+    return context.page(document).text("gen/answer", json=json, entries=entries)
+
+
+def _answered_lines(reply: str) -> list[Selection]:
+    """The entries of a reply whose every line is answered, as the compact prompts have it."""
+    lines = filter(None, map(str.strip, reply.split("\n")))
+    matches = [_ANSWERED_LINE.fullmatch(line) for line in lines]
+    entries = [dict(zip(Selection.model_fields, m.groups(), strict=True)) for m in matches if m]
+    return list(map(Selection.model_validate, entries)) if all(matches) else []
 
 
 def _read_whole(document: Document, context: Context, reply: str) -> list[Selection]:
     """A list of only the emotional units is whole. One that set out to list all must do so."""
-    found = _form(context).read(reply)
+    # As written first, since a unit that it repeats may hold what looks like the end of a thought.
+    lines = _answered_lines(reply) or _answered_lines(without_thoughts(reply))
+    found = lines or _form(context).read(reply)
     listed = {selection.utterance_id for selection in found}
     in_sequence = listed == set(range(1, len(listed) + 1))
     # Among scattered units, a neutral one with causes is a candidate that the model gave up.
@@ -75,7 +94,7 @@ def _read_whole(document: Document, context: Context, reply: str) -> list[Select
     )
     first_entry_alone = listed == {1} and not _LIST_OF_OBJECTS.search(reply)
     missing = [n for n in context.candidates(document) if n not in listed]
-    if missing and (lists_neutral or first_entry_alone):
+    if missing and (lines or lists_neutral or first_entry_alone):
         raise Unreadable("missing_units", _as_ranges(missing))
     return found
 
@@ -92,9 +111,12 @@ def _form(context: Context) -> ListForm[Selection]:
 
 
 def _reply_tokens(document: Document, context: Context) -> int:
-    """Quotes are taken to repeat the whole document once."""
+    """Quotes are taken to repeat the whole document once. `gen/answer` may repeat it too."""
     quoted = [assistant(unit.text) for unit in document.units if context.quotes]
-    return _TOKENS_A_UNIT * len(document.units) + likely_tokens(quoted)
+    calm = [Selection(utterance_id=u.n, emotion=NEUTRAL, cause_ids=[]) for u in document.units]
+    written, as_json = answer(document, calm, context), _form(context).write(calm, bare=True)
+    repeated = [] if written == as_json else [assistant(written)]
+    return _TOKENS_A_UNIT * len(document.units) + likely_tokens(quoted + repeated)
 
 
 method = Method(

@@ -30,6 +30,10 @@ _OWN: dict[str, dict[str, Any]] = {
     **dict.fromkeys(("decc/branches", "decc/choice"), _STEP),
     "decc/explain": _CAUSED,
     "decc/plain_reasoning": _CAUSED,
+    "gen/answer": {
+        "json": "[]",
+        "entries": [{"line": "1. No!", "emotion": "anger", "causes": [1]}],
+    },
     "sel/question": {"target": 6},
     "sel/answer": {**_CAUSED, "text": "Again?", "emotion": "anger", "words": ["lost"]},
     "cascade/emotion": {"target": 6},

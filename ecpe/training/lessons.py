@@ -57,7 +57,7 @@ class Passage:
 def _gen(passage: Passage, document: Document, context: Context) -> Iterator[Lesson]:
     # The prompt asks for every unit that it shows, the window's margins too.
     selections = [passage.selection(*item) for item in context.scope.candidates(document).items()]
-    yield Lesson(gen.messages(document, context), gen.answer(selections, context))
+    yield Lesson(gen.messages(document, context), gen.answer(document, selections, context))
 
 
 def _sel(passage: Passage, document: Document, context: Context) -> Iterator[Lesson]:
