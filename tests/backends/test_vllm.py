@@ -83,9 +83,14 @@ def test_a_served_folder_gives_what_hf_gives(serve, trained, recipe, monkeypatch
 
 @pytest.mark.parametrize("recipe", ["gen", "sel"])
 def test_a_folders_neutral_offset_holds_here_and_on_the_server(serve, trained, recipe):
+    # sel gets one turn a document, or a turn that fails would race to cancel the other's call.
+    turns = [{"speaker": "Ben", "text": "7 lost"}, {"speaker": "Ana", "text": "furious"}]
+    groups = [turns] if recipe == "gen" else [[turn] for turn in turns]
+    documents = [{"id": n, "units": units} for n, units in enumerate(groups)]
+
     def replies(**settings):
-        [result] = ecpe.extract(CHATS[0], **settings)
-        return sorted({event.detail["reply"] for event in result.trace if event.kind == "call"})
+        events = [event for result in ecpe.extract(documents, **settings) for event in result.trace]
+        return sorted({event.detail["reply"] for event in events if event.kind == "call"})
 
     folder = shutil.copytree(trained(recipe), Path(recipe))
     assert "neutral" in str(replies(model=f"hf:{folder}"))
