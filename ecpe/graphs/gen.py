@@ -24,7 +24,10 @@ _QUOTED: ListForm[Selection] = ListForm("utterances", QuotedSelection)
 _TOKENS_A_UNIT = 24
 _LIST_OF_OBJECTS = re.compile(r"\[\s*\{")
 # A unit's line, and then its answer. That ends the line, so the unit's own text cannot pose as it.
-_ANSWERED_LINE = re.compile(r"(\d{1,9})\b.* => ([^=\[\]]+) \[((?:\d{1,9}(?:, ?\d{1,9})*)?)\]")
+_ANSWERED_LINE = re.compile(
+    r"(?P<utterance_id>\d{1,9})\b.* => (?P<emotion>[^=\[\]]+) "
+    r"\[(?P<cause_ids>(?:\d{1,9}(?:, ?\d{1,9})*)?)\]"
+)
 
 
 class State(Input, Output, total=False):
@@ -64,21 +67,22 @@ def messages(document: Document, context: Context) -> list[Message]:
 
 
 def answer(document: Document, selections: Iterable[Selection], context: Context) -> str:
-    selections, lines = list(selections), context.prompts.lines(document)  # with no vectors' marks
+    selections, page = list(selections), context.page(document)
+    # The page's lines end in the vectors' marks, which an answer must not repeat.
+    lines = context.prompts.lines(document) if page.vectors else page.variables["lines"]
     entries = [
         {"line": lines[s.utterance_id - 1], "emotion": s.emotion, "causes": s.cause_ids}
         for s in selections
     ]
     json = _form(context).write(selections, bare=True)
-    return context.page(document).text("gen/answer", json=json, entries=entries)
+    return page.text("gen/answer", json=json, entries=entries)
 
 
 def _answered_lines(reply: str) -> list[Selection]:
     """The entries of a reply whose every line is answered, as the compact prompts have it."""
     lines = filter(None, map(str.strip, reply.split("\n")))
     matches = [_ANSWERED_LINE.fullmatch(line) for line in lines]
-    entries = [dict(zip(Selection.model_fields, m.groups(), strict=True)) for m in matches if m]
-    return list(map(Selection.model_validate, entries)) if all(matches) else []
+    return [Selection.model_validate(m.groupdict()) for m in matches if m] if all(matches) else []
 
 
 def _read_whole(document: Document, context: Context, reply: str) -> list[Selection]:
