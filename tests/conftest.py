@@ -108,7 +108,8 @@ def trained(tmp_path_factory):
         if method == "retriever":
             start = ["--jud", folder("jud")]
         if not (home / method).exists():
-            epochs, rate = {"retriever": (1, 0.001), "cascade": (8, 0.003)}.get(method, (3, 0.01))
+            # At 0.01, whether it learns depends on the seed and on how the CPU rounds.
+            epochs, rate = (1, 0.001) if method == "retriever" else (5, 0.004)
             recipe = [*start, "--epochs", epochs, "--learning-rate", rate]
             recipe += ["--batch-size", 2, "--dropout", 0]
             command = ["train", method, data, "-o", home / method, *recipe]

@@ -21,7 +21,7 @@ from tests.support import tiny
 from tests.support.scripted import error
 from tests.support.vllm_server import StandIn
 
-CHATS = ["Ben: 7 lost\nAna: furious", "Ben: 8 fine\nAna: furious", "Ben: 9 lost\nAna: hello"]
+CHATS = ["Ben: 307 lost\nAna: furious", "Ben: 518 fine\nAna: furious", "Ben: 649 lost\nAna: hello"]
 RECIPES = ["gen", "sel", "jud", "cascade", "retriever"]
 
 
@@ -84,7 +84,7 @@ def test_a_served_folder_gives_what_hf_gives(serve, trained, recipe, monkeypatch
 @pytest.mark.parametrize("recipe", ["gen", "sel"])
 def test_a_folders_neutral_offset_holds_here_and_on_the_server(serve, trained, recipe):
     # sel gets one turn a document, or a turn that fails would race to cancel the other's call.
-    turns = [{"speaker": "Ben", "text": "7 lost"}, {"speaker": "Ana", "text": "furious"}]
+    turns = [{"speaker": "Ben", "text": "307 lost"}, {"speaker": "Ana", "text": "furious"}]
     groups = [turns] if recipe == "gen" else [[turn] for turn in turns]
     documents = [{"id": n, "units": units} for n, units in enumerate(groups)]
 

@@ -52,11 +52,12 @@ def save_model(folder, architecture="llama", template=TEMPLATE, **config):
 def records(count, seed):
     """The cause of a fury is the loss before it, or with no loss, the furious turn itself."""
     rng = random.Random(seed)
-    for n in range(count):
+    # The numbers keep the documents from counting as copies of each other. Every seed draws them
+    # alike, because a model this small leans on any digit or length that training never varies.
+    for n, number in enumerate(rng.sample(range(100, 1000), count)):
         first, second = rng.choice(["lost", "fine"]), rng.choice(["furious", "furious", "hello"])
-        # The numbers keep the documents from counting as copies of each other.
         units = [
-            {"speaker": "Ben", "text": f"{seed}{n} {first}"},
+            {"speaker": "Ben", "text": f"{number} {first}"},
             {"speaker": "Ana", "text": second},
         ]
         pair = {"emotion_unit": 2, "cause_unit": 1 if first == "lost" else 2, "emotion": "anger"}

@@ -11,7 +11,7 @@ import ecpe
 from ecpe.prompts import sets
 from tests.support import tiny
 
-CHAT = "Ben: 7 lost\nAna: furious"
+CHAT = "Ben: 307 lost\nAna: furious"
 
 
 def edit(path, **fields):
@@ -34,13 +34,12 @@ def test_it_learns(cli, jsonl, trained, recipe):
 def test_a_pretrained_model_learns_to_answer_after_each_line(cli, jsonl):
     flags = ["--base", "HuggingFaceTB/SmolLM2-135M-Instruct", "--prompts", "compact"]
     flags += ["--epochs", 1, "--batch-size", 1, "--learning-rate", 0.001]
-    done = cli("train", "gen", jsonl(tiny.records(80, seed=1)), "-o", "model", *flags)
+    done = cli("train", "gen", jsonl(tiny.records(160, seed=1)), "-o", "model", *flags)
     assert done.exit_code == 0, done.stderr
     assert ecpe.evaluate(list(tiny.records(10, seed=2)), model="hf:model").f1 > 90
-    chat = "Ben: 42 lost\nAna: furious"
-    assert cli("extract", "-", "--model", "hf:model", "--run-dir", "run", input=chat).exit_code == 0
+    assert cli("extract", "-", "--model", "hf:model", "--run-dir", "run", input=CHAT).exit_code == 0
     reply = json.loads(Path("run/trace.jsonl").read_text())["trace"][0]["detail"]["reply"]
-    assert reply == "1. Ben: 42 lost => neutral []\n2. Ana: furious => anger [1]"
+    assert reply == "1. Ben: 307 lost => neutral []\n2. Ana: furious => anger [1]"
 
 
 def test_the_manifest_gives_the_settings_and_flags_win(cli, trained):
