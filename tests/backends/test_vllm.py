@@ -99,7 +99,8 @@ def test_a_folders_neutral_offset_holds_here_and_on_the_server(serve, trained, r
     with serve(folder) as server:
         served = replies(model=f"vllm:{recipe}", base_url=server.url)
     assert served == replies(model=f"hf:{folder}")
-    assert ("anger" in str(served), "neutral" in str(served)) == (True, False)
+    # What it writes instead is chance: nothing teaches the tiny model a second choice.
+    assert (any(served), "neutral" in str(served)) == (True, False)
 
 
 @pytest.mark.parametrize(
