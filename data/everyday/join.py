@@ -26,7 +26,7 @@ WRITTEN = [
     HERE.parent / "everyday-train.jsonl",
     HERE.parent / "everyday-prose-train.jsonl",
 ]
-_NOT_FOR_THE_ENCODER = {"abcd", "eltea", "irc-2", "star-2", "stripe"}  # labelled after it was made
+_NOT_FOR_THE_ENCODER = {"abcd", "banking77-2", "eltea", "irc-2", "star-2", "stripe"}
 _ONE_IN_WITHOUT_SPEAKERS = 16  # subtitles and many transcripts name nobody
 
 
