@@ -1,18 +1,19 @@
 """Joins our labels to their sources' text: python -m data.everyday.join FOLDER.
 
-Writes train.jsonl, dev.jsonl and test.jsonl there, which hold only real text, and encoder.jsonl,
-which the shipped encoder was trained on. It keeps what it downloads in FOLDER/downloads.
+Writes train.jsonl, dev.jsonl and test.jsonl there, which hold only real text. It keeps what it
+downloads in FOLDER/downloads.
 
 A line of labels/ names a text and gives its `checksum`. `turns` is the slice of a conversation
 that was labelled, and `clauses` the characters of each clause of prose; with neither, the text is
-one unit. A pair is its emotion's unit, its cause's, and then any span. A label with no `part` is
-for training.
+one unit. A pair is its emotion's unit, its cause's, and then any span. `faults` lists the neutral
+units that report a fault. A label with no `part` is for training.
 """
 
 import json
 import sys
 import zlib
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,6 @@ WRITTEN = [
     HERE.parent / "everyday-train.jsonl",
     HERE.parent / "everyday-prose-train.jsonl",
 ]
-_NOT_FOR_THE_ENCODER = {"abcd", "banking77-2", "eltea", "irc-2", "star-2", "stripe"}
 _ONE_IN_WITHOUT_SPEAKERS = 16  # subtitles and many transcripts name nobody
 
 
@@ -53,19 +53,19 @@ def joined(label: Record, sources: Sources) -> Record:
     return {"id": label["id"], "units": units, "pairs": pairs}
 
 
+@cache
+def faults() -> dict[str, list[int]]:
+    """Return the units that report a fault, by their document's id."""
+    return {label["id"]: label["faults"] for label in _labels() if "faults" in label}
+
+
 def join(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     sources = Sources(folder / "downloads")
-    parts: dict[str, list[Record]] = {"train": [], "dev": [], "test": [], "encoder": []}
-    for path in sorted(HERE.glob("labels/*.jsonl")):
-        for label in _records([path]):
-            parts[label.get("part", "train")].append(joined(label, sources))
-            if "part" not in label and path.stem not in _NOT_FOR_THE_ENCODER:
-                parts["encoder"].append(joined(label, sources))
-    parts["encoder"] += _records(WRITTEN)
-    for record in (
-        parts["train"][::_ONE_IN_WITHOUT_SPEAKERS] + parts["encoder"][::_ONE_IN_WITHOUT_SPEAKERS]
-    ):
+    parts: dict[str, list[Record]] = {"train": [], "dev": [], "test": []}
+    for label in _labels():
+        parts[label.get("part", "train")].append(joined(label, sources))
+    for record in parts["train"][::_ONE_IN_WITHOUT_SPEAKERS]:
         for unit in record["units"]:
             unit.pop("speaker", None)
     for name, records in parts.items():
@@ -73,8 +73,8 @@ def join(folder: Path) -> None:
         (folder / f"{name}.jsonl").write_text("".join(lines), encoding="utf-8")
 
 
-def _records(paths: list[Path]) -> Iterator[Record]:
-    for path in paths:
+def _labels() -> Iterator[Record]:
+    for path in sorted(HERE.glob("labels/*.jsonl")):
         with path.open(encoding="utf-8") as lines:
             yield from map(json.loads, lines)
 

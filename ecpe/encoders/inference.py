@@ -10,6 +10,7 @@ import numpy as np
 
 from ecpe.encoders.onnx import cache
 from ecpe.encoders.onnx.runtime import Network
+from ecpe.encoders.pooling import sentence_means, turn_chances
 from ecpe.encoders.tokens import Integers, Tokens, relations, span_distances, span_rule
 from ecpe.encoders.weights import Floats, infer
 from ecpe.errors import DocumentFailed, InputError
@@ -99,7 +100,9 @@ class Encoder:
         tokens = network.tokenize(self._manifest.as_trained(document), self._manifest.prose_style)
         states = network.states(tokens)
         turns = np.stack([turn.mean(0) for turn in states])
-        labels, rows = self._manifest.labels, network.emotions(turns=turns)
+        labels, rows = self._manifest.labels, network.emotions(turns=sentence_means(states, tokens))
+        if tokens.by_sentence and network.context:
+            rows = turn_chances(rows, network.context(turns=turns), tokens)
         if document.is_conversation:
             offsets = [self._manifest.conversation_offsets.get(label, 0.0) for label in labels]
             rows = with_offsets(rows, offsets, tokens.speakers)

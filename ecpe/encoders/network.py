@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 from torch.nn.utils.rnn import pack_sequence, pad_packed_sequence, pad_sequence
 from transformers import PreTrainedModel
 
+from ecpe.encoders.pooling import MOST_CONTEXT, NORM
 from ecpe.encoders.tokens import (
     RELATIONS,
     SPAN_DISTANCES,
@@ -24,9 +26,9 @@ _SPAN_WIDTH = 128
 
 
 class Heads(nn.Module):
-    """The emotion classifier and the cause scorer, both over the turns' mean states."""
+    """The emotion classifier and the cause scorer, both over mean states."""
 
-    def __init__(self, hidden_size: int, labels: int) -> None:
+    def __init__(self, hidden_size: int, labels: int, by_sentence: bool) -> None:
         super().__init__()
         self.dropout = nn.Dropout(0.1)
         self.emotion = nn.Linear(hidden_size, labels)
@@ -37,11 +39,25 @@ class Heads(nn.Module):
         self.cause = nn.Sequential(
             nn.Linear(3 * _WIDTH, _WIDTH), nn.GELU(), nn.Dropout(0.1), nn.Linear(_WIDTH, 1)
         )
+        if by_sentence:
+            self.context = nn.Linear(hidden_size, 2)
 
-    def emotions(self, turns: Tensor) -> Tensor:
-        """Return logits over the labels, one row per turn."""
-        logits: Tensor = self.emotion(self.dropout(turns))
-        return logits
+    def emotions(self, states: list[Tensor], tokens: Tokens) -> Tensor:
+        """Return logits over the labels, one row per turn, given each turn's token states.
+
+        Sentences are combined as in `pooling.turn_chances`.
+        """
+        counts = list(map(len, tokens.sentences))
+        sentences = torch.split(torch.cat(states), [n for unit in tokens.sentences for n in unit])
+        logits: Tensor = self.emotion(self.dropout(means(sentences)))
+        if not tokens.by_sentence:
+            return logits
+        powers = NORM * (logits[:, 1:] - logits[:, :1])
+        felt = torch.stack([turn.logsumexp(0) for turn in torch.split(powers, counts)]) / NORM
+        own, following = self.context(self.dropout(means(states))).unbind(1)
+        so_far = torch.from_numpy(tokens.speakers[:, None] == tokens.speakers).tril().float()
+        context = so_far @ own / so_far.sum(1) + pad(following[:-1], (1, 0))
+        return torch.cat([-MOST_CONTEXT * (context[:, None] / MOST_CONTEXT).tanh(), felt], 1)
 
     def causes(self, turns: Tensor, speakers: Integers, keys: Sequence[Key]) -> Tensor:
         """Return the logit of P(cause | emotional) for each (target, candidate)."""
@@ -59,11 +75,11 @@ class CascadeNetwork(nn.Module):
     It is split after `frozen` layers, so that training computes the lower states only once.
     """
 
-    def __init__(self, base: PreTrainedModel, labels: int, frozen: int) -> None:
+    def __init__(self, base: PreTrainedModel, labels: int, frozen: int, by_sentence: bool) -> None:
         super().__init__()
         self.base: Any = base
         self.frozen = frozen
-        self.heads = Heads(base.config.hidden_size, labels)
+        self.heads = Heads(base.config.hidden_size, labels, by_sentence)
 
     def lower(self, documents: Sequence[Tokens]) -> list[Tensor]:
         """Return each document's states after the frozen layers, with its windows concatenated."""
@@ -123,7 +139,7 @@ class SpanHead(nn.Module):
         return logits.masked_fill(~has_letter[:, :, None], -torch.inf).log_softmax(1)
 
 
-def means(states: list[Tensor]) -> Tensor:
+def means(states: Sequence[Tensor]) -> Tensor:
     """Return the mean of each turn's token states, one row per turn."""
     return torch.stack([turn.mean(0) for turn in states])
 

@@ -29,7 +29,11 @@ def save_tensors(
 
 
 def load_base(
-    name: str, revision: str | None = None, window: int = WINDOW, dtype: torch.dtype = torch.float32
+    name: str,
+    revision: str | None = None,
+    window: int = WINDOW,
+    dtype: torch.dtype = torch.float32,
+    by_sentence: bool = False,
 ) -> tuple[PreTrainedModel, DocumentTokenizer]:
     """Load a pretrained BERT-like encoder and its tokenizer."""
     base = encoder_of(name, revision, dtype)
@@ -38,17 +42,21 @@ def load_base(
     # Read the file as inference does: transformers may build a different tokenizer from it.
     with tempfile.TemporaryDirectory() as scratch:
         tokenizer = Tokenizer.from_file(str(base_files(name, revision, Path(scratch)) / TOKENIZER))
-    return base, DocumentTokenizer(tokenizer, base.config.max_position_embeddings, window)
+    return base, DocumentTokenizer(
+        tokenizer, base.config.max_position_embeddings, window, by_sentence
+    )
 
 
-def adapt(base: PreTrainedModel, adapter: LoraConfig, labels: int) -> CascadeNetwork:
+def adapt(
+    base: PreTrainedModel, adapter: LoraConfig, labels: int, by_sentence: bool
+) -> CascadeNetwork:
     """Add a LoRA adapter and heads to the base. Trainable weights are always in float32."""
     inject_adapter_in_model(adapter, base)
     for weight in base.parameters():
         if weight.requires_grad:
             weight.data = weight.data.float()
     layers: Any = adapter.layers_to_transform
-    return CascadeNetwork(base, labels, frozen=min(layers))
+    return CascadeNetwork(base, labels, min(layers), by_sentence)
 
 
 def save_weights(network: CascadeNetwork, folder: Path) -> None:
@@ -73,8 +81,13 @@ def load_weights(network: CascadeNetwork, folder: Path, manifest: Manifest) -> N
 
 def load_network(folder: Path, manifest: Manifest) -> tuple[CascadeNetwork, DocumentTokenizer]:
     """Load a trained network and its tokenizer, with the adapter merged into the base."""
-    base, tokenizer = load_base(manifest.base_model, manifest.base_revision, manifest.window)
-    network = CascadeNetwork(base, len(manifest.labels), frozen=0)
+    base, tokenizer = load_base(
+        manifest.base_model,
+        manifest.base_revision,
+        manifest.window,
+        by_sentence=manifest.by_sentence,
+    )
+    network = CascadeNetwork(base, len(manifest.labels), frozen=0, by_sentence=manifest.by_sentence)
     with refusing_damage(folder, manifest):
         merge({name: weight.numpy() for name, weight in base.state_dict().items()}, folder)
         network.heads.load_state_dict(load_file(folder / HEADS))

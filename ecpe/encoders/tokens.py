@@ -1,5 +1,6 @@
 """Tokenizing a document for the encoder: `A: text</s>` for each turn, in overlapping windows.
 
+A model that reads by sentence is instead shown each sentence of a conversation alone.
 Also the indices of the heads' distance embeddings, and the way from tokens back to a span.
 """
 
@@ -8,7 +9,7 @@ import unicodedata
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import dropwhile
+from itertools import dropwhile, pairwise
 from string import ascii_uppercase
 
 import numpy as np
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from ecpe.loading.manifest import WINDOW, Manifest, ProseStyle
-from ecpe.schema import Document, Unit
+from ecpe.schema import Document
 from ecpe.text.letters import Letters, Span
 
 Integers = NDArray[np.int64]
@@ -29,6 +30,7 @@ _HAN = re.compile(f"[{HAN_LETTERS}]")
 _SPACE_BESIDE_HAN = re.compile(f"(?<=[{HAN_LETTERS}]) | (?=[{HAN_LETTERS}])")
 _PUNCTUATION = re.compile(r"[\W_]+")
 _CLAUSE_PUNCTUATION = re.compile(r"""[,;:!?"–—]|(?<!\w)['-]|['.-](?!\w)""")
+_SENTENCE_END = re.compile(rf"""[.!?]["')]?(?= )|[。!?](?=[{HAN_LETTERS}])""")
 
 # Distances beyond these share an embedding.
 _FARTHEST_LATER, _FARTHEST_EARLIER, _FARTHEST_FOR_SPANS = 3, 8, 3
@@ -49,23 +51,31 @@ class Tokens:
     """A tokenized document."""
 
     windows: list[TokenWindow]
-    lengths: list[int]  # tokens in each unit
+    sentences: list[list[int]]  # for each unit, the tokens in each part that is scored
     speakers: Integers  # each unit's speaker, numbered by first appearance
     offsets: list[Integers]  # for each unit, where its tokens' letters stand in its text, or 0, 0
+    by_sentence: bool  # or else each unit is one part, read with its neighbours
+
+    @property
+    def lengths(self) -> list[int]:
+        """The tokens in each unit."""
+        return list(map(sum, self.sentences))
 
 
 class DocumentTokenizer:
     """Turns a document into `Tokens`, for both training and inference.
 
     `positions` is the base's number of position embeddings, and `window` is the window size for
-    conversations.
+    conversations. With `by_sentence`, no window of a conversation holds more than one sentence.
     """
 
-    def __init__(self, tokenizer: Tokenizer, positions: int, window: int) -> None:
+    def __init__(
+        self, tokenizer: Tokenizer, positions: int, window: int, by_sentence: bool = False
+    ) -> None:
         tokenizer.no_padding()
         tokenizer.no_truncation()
         tokenizer.encode_special_tokens = True
-        self._tokenizer = tokenizer
+        self._tokenizer, self._by_sentence = tokenizer, by_sentence
         self._prose_window = min(WINDOW, positions - 2)  # RoBERTa reserves two
         self._window = min(window, self._prose_window)
         self._start, self._end = tokenizer.encode("").ids
@@ -75,25 +85,38 @@ class DocumentTokenizer:
         self._as_text = {} if unknown is None else dict.fromkeys(special, unknown)
 
     def __call__(self, document: Document, prose: ProseStyle) -> Tokens:
-        style = "lettered" if document.is_conversation else prose
+        by_sentence = self._by_sentence and document.is_conversation
+        style = "typed" if by_sentence else "lettered" if document.is_conversation else prose
         # Speakers become letters, so that a result never depends on what someone is called.
         order: dict[str, int] = {}
         names = ((unit.speaker or "").casefold() for unit in document.units)
         speakers = [order.setdefault(name, len(order)) for name in names]
-        turns, offsets = [], []
+        units, offsets = [], []
         for speaker, unit in zip(speakers, document.units, strict=True):
             line = _bare(unit.text) if style == "bare" else _as_typed(unit.text)
             if style == "lettered":
                 line = f"{ascii_uppercase[speaker % len(ascii_uppercase)]}: {line}"
-            else:  # SentencePiece drops these, and at the start that would shift every offset
-                line = "".join(dropwhile(_is_invisible, line))
-            encoded = self._tokenizer.encode(line, add_special_tokens=False)
-            turns.append([*(self._as_text.get(id, id) for id in encoded.ids), self._end])
-            offsets.append(_offsets(unit, line, encoded.offsets, skipped=style == "lettered"))
-        stream = [token for turn in turns for token in turn]
+            cuts = [end.end() for end in _SENTENCE_END.finditer(line)] if by_sentence else []
+            parts = [self._encode(line, *part) for part in pairwise([0, *cuts, len(line)])]
+            units.append([ids for ids, _ in parts])
+            in_line = [span for _, spans in parts for span in spans]
+            offsets.append(_offsets(unit.text, line, in_line, skipped=style == "lettered"))
+        streams = [sentence for unit in units for sentence in unit]
+        if not by_sentence:
+            streams = [[token for stream in streams for token in stream]]
         size = self._window if document.is_conversation else self._prose_window
-        windows = _windows(stream, self._start, size - 1)
-        return Tokens(windows, list(map(len, turns)), np.array(speakers), offsets)
+        windows = [each for stream in streams for each in _windows(stream, self._start, size - 1)]
+        sentences = [list(map(len, unit)) for unit in units]
+        return Tokens(windows, sentences, np.array(speakers), offsets, by_sentence)
+
+    def _encode(self, line: str, start: int, end: int) -> tuple[list[int], list[Span]]:
+        """Return the ids of a part of the line, with an end token, and their spans in the line."""
+        # SentencePiece drops these, and at the start that would shift every offset.
+        part = "".join(dropwhile(_is_invisible, line[start:end]))
+        start = end - len(part)
+        encoded = self._tokenizer.encode(part, add_special_tokens=False)
+        ids = [*(self._as_text.get(id, id) for id in encoded.ids), self._end]
+        return ids, [*((start + a, start + b) for a, b in encoded.offsets), (0, 0)]
 
 
 def relations(targets: Integers, candidates: Integers, speakers: Integers) -> Integers:
@@ -142,14 +165,14 @@ def overlapping_span(edges: NDArray[np.float32], offsets: Integers) -> Span:
     return span
 
 
-def _offsets(unit: Unit, line: str, in_line: list[Span], skipped: int) -> Integers:
-    """Return where each token's letters stand in the unit's text, or (0, 0) if it has none.
+def _offsets(text: str, line: str, in_line: list[Span], skipped: int) -> Integers:
+    """Return where each token's letters stand in the text, or (0, 0) if it has none.
 
     `line` has the same letters as the text, after `skipped` letters that name the speaker.
     """
-    letters, places = Letters.of(unit.text), Letters.of(line).places[skipped:]
+    letters, places = Letters.of(text), Letters.of(line).places[skipped:]
     ranges = ((bisect_left(places, start), bisect_left(places, end)) for start, end in in_line)
-    return np.array([*(letters.span(a, b) if a < b else (0, 0) for a, b in ranges), (0, 0)])
+    return np.array([letters.span(a, b) if a < b else (0, 0) for a, b in ranges])
 
 
 def _is_invisible(character: str) -> bool:

@@ -58,6 +58,8 @@ class Manifest(BaseModel):
     reads_speakers: bool = True
     prose_style: ProseStyle = "lettered"
     window: int = Field(WINDOW, ge=16)  # the tokens of a conversation that are read at once
+    # Each sentence of a conversation is read alone, and a small head adds the turn's context.
+    by_sentence: Annotated[bool, _IF_SET] = False
     # A span is the one with the best expected overlap with the cause, not the likeliest one.
     spans_by_overlap: Annotated[bool, _IF_SET] = False
     precision: Precision = "float32"  # an encoder's default precision

@@ -42,6 +42,7 @@ class EncoderTrainer(Trainer[EncodedExample]):
     """Trains a LoRA adapter and the emotion and cause heads over a pretrained encoder."""
 
     network: CascadeNetwork
+    by_sentence = False
 
     def __init__(
         self, data: TrainingData, recipe: Recipe, folder: Path, progress: Progress
@@ -56,7 +57,9 @@ class EncoderTrainer(Trainer[EncodedExample]):
     def build(self) -> tuple[CascadeNetwork, DocumentTokenizer, LoraConfig]:
         """Return the network to train, its tokenizer and its adapter's configuration."""
         recipe = self.recipe
-        base, tokenizer = load_base(recipe.base, None, recipe.window or WINDOW, self.dtype)
+        base, tokenizer = load_base(
+            recipe.base, None, recipe.window or WINDOW, self.dtype, self.by_sentence
+        )
         depth = base.config.num_hidden_layers
         adapter = LoraConfig(
             base_model_name_or_path=recipe.base,
@@ -66,7 +69,7 @@ class EncoderTrainer(Trainer[EncodedExample]):
             target_modules=["query", "key", "value", "dense"],
             layers_to_transform=list(range(depth))[-(recipe.layers or depth) :],
         )
-        return adapt(base, adapter, len(self.data.labels)), tokenizer, adapter
+        return adapt(base, adapter, len(self.data.labels), self.by_sentence), tokenizer, adapter
 
     def prepare(self) -> list[EncodedExample]:
         # A checkpoint of an earlier release names the style as its manifests do.
@@ -78,7 +81,7 @@ class EncoderTrainer(Trainer[EncodedExample]):
     def backward(self, batch: list[EncodedExample]) -> None:
         units = sum(len(encoded.example.emotions) for encoded in batch)
         for part in _passes([encoded.tokens for encoded in batch]):
-            losses = map(self._loss, batch[part], self.turns(batch[part]))
+            losses = map(self._loss, batch[part], self.states(batch[part]))
             torch.autograd.backward(torch.stack(list(losses)).sum() / units)
 
     def calibrate(self) -> tuple[float, float]:
@@ -88,8 +91,8 @@ class EncoderTrainer(Trainer[EncodedExample]):
     def dev_scores(self) -> list[dict[Key, float]]:
         """Return the score of each pair in scope, for each dev document."""
         parts = _passes([encoded.tokens for encoded in self._dev])
-        turns = chain.from_iterable(self.turns(self._dev[part]) for part in parts)
-        return list(map(self._scores, self._dev, turns))
+        states = chain.from_iterable(self.states(self._dev[part]) for part in parts)
+        return list(map(self._scores, self._dev, states))
 
     def save(self) -> None:
         save_weights(self.network, self.folder)
@@ -103,6 +106,7 @@ class EncoderTrainer(Trainer[EncodedExample]):
             "base_revision": revision_of(self.recipe.base) or None,
             "prose_style": self.notes["prose_style"],
             "window": self.recipe.window or WINDOW,
+            "by_sentence": self.by_sentence,
             "precision": "int8",
         }
 
@@ -110,14 +114,17 @@ class EncoderTrainer(Trainer[EncodedExample]):
         """Return the scope within which a dev document's pairs are scored."""
         return self.recipe.scope
 
-    def emotions(self, encoded: EncodedExample, turns: Tensor) -> Tensor:
+    def emotions(self, encoded: EncodedExample, states: list[Tensor]) -> Tensor:
         """Return each turn's logits over the labels."""
-        return self.network.heads.emotions(turns)
+        return self.network.heads.emotions(states, encoded.tokens)
 
-    def _loss(self, encoded: EncodedExample, turns: Tensor) -> Tensor:
-        example = encoded.example
-        labels = torch.tensor([self.data.labels.index(str(e)) for e in example.emotions])
-        loss = cross_entropy(self.emotions(encoded, turns), labels, reduction="sum")
+    def targets(self, example: Example) -> Tensor:
+        """Return what each turn's emotion should be: a label's index, or a distribution."""
+        return torch.tensor([self.data.labels.index(str(e)) for e in example.emotions])
+
+    def _loss(self, encoded: EncodedExample, states: list[Tensor]) -> Tensor:
+        example, turns = encoded.example, means(states)
+        loss = cross_entropy(self.emotions(encoded, states), self.targets(example), reduction="sum")
         pairs = [
             (i, j)
             for i, emotion in enumerate(example.emotions, 1)
@@ -130,20 +137,20 @@ class EncoderTrainer(Trainer[EncodedExample]):
         gold = torch.tensor([float(pair in example.pairs) for pair in pairs])
         return loss + 0.5 * binary_cross_entropy_with_logits(logits, gold, reduction="sum")
 
-    def _scores(self, encoded: EncodedExample, turns: Tensor) -> dict[Key, float]:
-        document = encoded.example.document
+    def _scores(self, encoded: EncodedExample, states: list[Tensor]) -> dict[Key, float]:
+        document, turns = encoded.example.document, means(states)
         candidates = self.scope_of(document).candidates(document)
         pairs = [(i, j) for i, causes in candidates.items() for j in causes]
-        emotional = 1 - self.emotions(encoded, turns).softmax(1)[:, 0]
+        emotional = 1 - self.emotions(encoded, states).softmax(1)[:, 0]
         caused = self.network.heads.causes(turns, encoded.tokens.speakers, pairs).sigmoid()
         scores = emotional[[i - 1 for i, _ in pairs]] * caused
         return dict(zip(pairs, scores.tolist(), strict=True))
 
-    def turns(self, batch: list[EncodedExample]) -> list[Tensor]:
-        """Return the turns' mean states for each example."""
+    def states(self, batch: list[EncodedExample]) -> list[list[Tensor]]:
+        """Return each turn's token states, for each example."""
         tokens, lower = [e.tokens for e in batch], [e.lower_states for e in batch]
         with torch.autocast("cpu", torch.bfloat16, enabled=self.recipe.bf16):
-            return [means(states) for states in self.network.states(tokens, lower)]
+            return self.network.states(tokens, lower)
 
     @torch.no_grad()
     def _encode(self, examples: list[Example], title: str) -> list[EncodedExample]:

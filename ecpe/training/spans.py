@@ -81,7 +81,8 @@ class SpanTrainer(Trainer[list[_SpanPair]]):
         scores = []
         for pairs in self._dev:
             for pair, edges in zip(pairs, self._edges(pairs), strict=True):
-                chosen = span_rule(self._manifest)(edges.numpy(), pair.offsets)
+                unpadded = edges[: len(pair.offsets)].numpy()
+                chosen = span_rule(self._manifest)(unpadded, pair.offsets)
                 found = whole_words(pair.text, chosen)
                 scores.append(max(word_f1(pair.text, found, span) for span in pair.spans))
         return None, 100 * fmean(scores)

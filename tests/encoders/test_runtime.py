@@ -59,7 +59,7 @@ def test_in_float32_it_gives_what_the_trained_modules_give(name):
     span_head.load_state_dict(load_file(folder / SPAN_HEAD))
 
     emotions = torch.tensor([list(row.values()) for row in reading.emotions])
-    assert torch.allclose(emotions, network.heads.emotions(turns).softmax(1), atol=1e-4)
+    assert torch.allclose(emotions, network.heads.emotions(states, tokens).softmax(1), atol=1e-4)
     causes = network.heads.causes(turns, tokens.speakers, pairs).sigmoid().tolist()
     assert asyncio.run(reading.causes(pairs)) == pytest.approx(causes, abs=1e-4)
     for (i, j), span in asyncio.run(reading.spans(pairs)).items():

@@ -24,8 +24,9 @@ def vocabulary(request):
     return Tokenizer.from_file(path)
 
 
-def tokenize(vocabulary, turns, window=512, style="lettered"):
-    return DocumentTokenizer(vocabulary, 514, window)(ecpe.Document.of("d", turns), style)
+def tokenize(vocabulary, turns, window=512, style="lettered", by_sentence=False):
+    tokenizer = DocumentTokenizer(vocabulary, 514, window, by_sentence)
+    return tokenizer(ecpe.Document.of("d", turns), style)
 
 
 @given(st.lists(st.integers(0, 60), min_size=1, max_size=6), st.integers(16, 64))
@@ -38,16 +39,37 @@ def test_overlapping_windows_keep_every_token_exactly_once(vocabulary, lengths, 
     assert all(window.keep.start > (size - 1) // 4 for window in windows[1:])
 
 
-@given(st.text(min_size=1), st.sampled_from([" ", " ' ", "  \n", "’"]), STYLES)
+@given(
+    st.text(min_size=1),
+    st.sampled_from([" ", " ' ", "  \n", "’", "?! ", "。好", ". \u200b"]),
+    STYLES,
+    st.booleans(),
+)
 def test_tokens_are_traced_to_every_letter_of_the_text_as_it_was_given(
-    vocabulary, word, gap, style
+    vocabulary, word, gap, style, by_sentence
 ):
     text = gap.join([word, "s", "ﬁne cafe\u0301", word, "!"])
-    tokens = tokenize(vocabulary, [(None, text)], style=style)
+    tokens = tokenize(vocabulary, [("A" if by_sentence else None, text)], 512, style, by_sentence)
     [offsets] = (own.tolist() for own in tokens.offsets)
     assert len(offsets) == tokens.lengths[0]
     covered = {place for start, end in offsets for place in range(start, end)}
     assert set(Letters.of(text).places) <= covered <= set(range(len(text)))
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["It cost 3.50 at shop.example!", ' You said "today."', "\nWhy?!", " 😡"],
+        ["太慢了！", "我等了三天。", "为什么？"],
+    ],
+)
+def test_by_sentence_each_is_read_as_if_it_stood_alone(vocabulary, sentences):
+    together, apart = (
+        tokenize(vocabulary, turns, by_sentence=True)
+        for turns in ([("A", "".join(sentences))], [("B", sentence) for sentence in sentences])
+    )
+    assert [list(w.ids) for w in together.windows] == [list(w.ids) for w in apart.windows]
+    assert together.sentences == [apart.lengths]
 
 
 def test_a_special_token_in_a_turn_stays_text(vocabulary):

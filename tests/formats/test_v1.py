@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 import ecpe
 from ecpe.backends import Connection, Question, Request
@@ -37,11 +37,24 @@ def test_a_model_folder(manifest):
     assert german.status == ("failed" if manifest.startswith("v3") else "ok")
 
 
+@pytest.mark.download
+def test_a_model_folder_that_reads_by_sentence():
+    fields = json.loads(Path(__file__).with_name("v3").joinpath("ecpe.json").read_text())
+    Path("model/ecpe.json").write_text(json.dumps(fields | {"by_sentence": True}))
+    weight = np.random.RandomState(0).uniform(-0.1, 0.1, (2, 384)).astype("float32")
+    context = {"context.weight": weight, "context.bias": weight[:, 0].copy()}
+    save_file(load_file("model/heads.safetensors") | context, "model/heads.safetensors")
+    chat = "A: It was lost. On Monday.\nB: Which floor?\nB: I see. I am furious."
+    [result] = ecpe.extract(chat, model="hf:model", precision="float32")
+    scores = [pair.score for pair in result.candidates if pair.cause_unit == 1]
+    assert scores == pytest.approx([0.001079, 0.000672, 0.99996], rel=1e-3)
+
+
 @pytest.mark.parametrize("folder", ["v1/model", "v2"])
 def test_an_older_manifest_gains_no_field_of_version_3(folder):
     """An unfinished span head's checkpoint is known by a hash of these fields."""
     fields = Manifest.read(Path(__file__).parent / folder).model_dump()
-    assert not fields.keys() & {"languages", "spans_by_overlap"}
+    assert not fields.keys() & {"languages", "spans_by_overlap", "by_sentence"}
 
 
 @pytest.mark.torch

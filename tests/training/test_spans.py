@@ -47,6 +47,15 @@ def test_it_learns_the_words_and_leaves_the_pairs_as_they_were(cli, jsonl):
         ecpe.extract(unseen, model="hf:model")
 
 
+def test_the_default_model_learns_from_documents_whose_causes_differ_in_length(cli, jsonl):
+    own = {"emotion_unit": 2, "cause_unit": 2, "span": [0, 5]}
+    documents = [record | {"pairs": [*record["pairs"], own]} for record in records(80, seed=1)]
+    done = cli("train", "spans", jsonl(documents), "-o", "model", "--base", "embedded")
+    assert done.exit_code == 0, done.stderr
+    [result] = ecpe.extract(next(records(1, seed=2)), model="hf:model")
+    assert result.units[0].text[slice(*result.candidates[1].span)] == "it was lost"
+
+
 @pytest.mark.parametrize(
     ("flags", "message"), [([], 'has a "span"'), (["--rank", 2], "Leave out --rank")]
 )

@@ -31,7 +31,7 @@ def load(folder: Path, manifest: Manifest, precision: Precision) -> Network:
         prepare(folder, manifest, base, precision, into)
 
     name = prepared_name(folder, manifest, precision)
-    return cached(name, write, lambda prepared: Network(prepared, manifest.window))
+    return cached(name, write, lambda prepared: Network(prepared, manifest))
 
 
 def prepared_folder(name: str) -> Path:

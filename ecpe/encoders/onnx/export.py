@@ -11,7 +11,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from ecpe.encoders.onnx.runtime import CAUSES, EMOTIONS, ENCODER, SPANS, WORDS
+from ecpe.encoders.onnx.runtime import CAUSES, CONTEXT, EMOTIONS, ENCODER, SPANS, WORDS
 from ecpe.encoders.weights import Floats, Weights, merge, read_base, read_weights, refusing_damage
 from ecpe.errors import InputError
 from ecpe.loading.downloads import CONFIG, TOKENIZER, WEIGHTS
@@ -50,6 +50,8 @@ def prepare(folder: Path, manifest: Manifest, base: Path, precision: Precision, 
         _write_encoder(base, weights, precision, into)
         export_emotions(heads, into / EMOTIONS)
         export_causes(heads, into / CAUSES)
+        if manifest.by_sentence:
+            export_context(heads, into / CONTEXT)
     if manifest.span_training:
         try:
             with refusing_damage(folder, manifest):
@@ -99,9 +101,15 @@ def export_encoder(base: Weights, config: dict[str, Any], precision: Precision, 
 
 
 def export_emotions(heads: Weights, path: Path) -> None:
-    """Write the graph from the turns' mean states to each turn's distribution over the labels."""
+    """Write the graph from the mean states of turns, or of sentences, to their distributions."""
     graph = Graph(heads)
     graph.save(graph.op("Softmax", graph.linear(graph.input("turns", FLOAT, 2), "emotion")), path)
+
+
+def export_context(heads: Weights, path: Path) -> None:
+    """Write the graph from the turns' mean states to the leanings that `pooling` takes."""
+    graph = Graph(heads)
+    graph.save(graph.linear(graph.input("turns", FLOAT, 2), "context"), path)
 
 
 def export_causes(heads: Weights, path: Path) -> None:

@@ -12,6 +12,7 @@ from tokenizers import Tokenizer
 from ecpe.encoders.tokens import DocumentTokenizer, Tokens, TokenWindow
 from ecpe.encoders.weights import Floats
 from ecpe.loading.downloads import CONFIG, TOKENIZER
+from ecpe.loading.manifest import Manifest
 
 # ONNX Runtime reports its use to Microsoft, unless this is set before it is imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -19,6 +20,7 @@ import onnxruntime
 
 WORDS = "words.npy"
 ENCODER, EMOTIONS, CAUSES, SPANS = "encoder.onnx", "emotions.onnx", "causes.onnx", "spans.onnx"
+CONTEXT = "context.onnx"
 
 _FATAL_ONLY = 4  # a log level; errors need no logging, as they are raised
 _SLOWER_FUSIONS = ["SkipLayerNormFusion"]  # its CPU kernel is slower than the two that it replaces
@@ -45,12 +47,14 @@ class OnnxSession:
 class Network:
     """A prepared model's tokenizer, encoder and heads, loaded from its cache folder."""
 
-    def __init__(self, prepared: Path, window: int) -> None:
+    def __init__(self, prepared: Path, manifest: Manifest) -> None:
         positions = json.loads((prepared / CONFIG).read_bytes())["max_position_embeddings"]
         with ThreadPoolExecutor(1) as pool:  # the two slow parts of a start
             encoder = pool.submit(OnnxSession, prepared / ENCODER, threaded=True)
             tokenizer = Tokenizer.from_file(str(prepared / TOKENIZER))
-        self.tokenize = DocumentTokenizer(tokenizer, positions, window)
+        self.tokenize = DocumentTokenizer(
+            tokenizer, positions, manifest.window, manifest.by_sentence
+        )
         self._encoder = encoder.result()
         self._words = np.load(prepared / WORDS, mmap_mode="r")
         self.emotions, self.causes = (
@@ -58,6 +62,7 @@ class Network:
             OnnxSession(prepared / CAUSES),
         )
         self.spans = OnnxSession(prepared / SPANS) if (prepared / SPANS).exists() else None
+        self.context = OnnxSession(prepared / CONTEXT) if manifest.by_sentence else None
 
     def states(self, tokens: Tokens) -> list[Floats]:
         """Return each turn's token states."""

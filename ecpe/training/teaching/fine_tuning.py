@@ -42,10 +42,12 @@ class TeachingTrainer(EncoderTrainer):
 
     def build(self) -> tuple[CascadeNetwork, DocumentTokenizer, LoraConfig]:
         known = self._base.manifest
-        base, tokenizer = load_base(known.base_model, known.base_revision, known.window, self.dtype)
+        base, tokenizer = load_base(
+            known.base_model, known.base_revision, known.window, self.dtype, known.by_sentence
+        )
         adapter: Any = LoraConfig.from_pretrained(str(self._base.path))
         adapter.lora_dropout, adapter.inference_mode = self.recipe.dropout, False
-        network = adapt(base, adapter, len(self.data.labels))
+        network = adapt(base, adapter, len(self.data.labels), known.by_sentence)
         load_weights(network, self._base.path, known)
         return network, tokenizer, adapter
 
@@ -83,9 +85,9 @@ class TeachingTrainer(EncoderTrainer):
         for_prose = None if document.is_conversation else self._base.manifest.prose_scope
         return for_prose or self.recipe.scope
 
-    def emotions(self, encoded: EncodedExample, turns: Tensor) -> Tensor:
+    def emotions(self, encoded: EncodedExample, states: list[Tensor]) -> Tensor:
         """Return the logits with the base's offsets, which the taught model will also run with."""
-        logits = super().emotions(encoded, turns)
+        logits = super().emotions(encoded, states)
         if not encoded.example.document.is_conversation:
             return logits
         offsets = [self.notes["offsets"].get(label, 0.0) for label in self.data.labels]
@@ -96,7 +98,7 @@ class TeachingTrainer(EncoderTrainer):
     def _start_new_labels(self, train: list[EncodedExample]) -> None:
         known, nearest = self._base.manifest, {}
         if self.data.labels != known.labels:
-            logits = (self.emotions(encoded, self.turns([encoded])[0]) for encoded in train)
+            logits = (self.emotions(encoded, self.states([encoded])[0]) for encoded in train)
             chances = [own.softmax(1).numpy() for own in logits]
             nearest = inheritance.nearest_labels(known, self.data, chances)
         weight, bias = (own.detach().numpy() for own in self.network.heads.emotion.parameters())

@@ -7,7 +7,8 @@ from scipy.special import expit, ndtr, softmax
 
 from ecpe.encoders.inference import with_offsets
 from ecpe.encoders.onnx.runtime import Network
-from ecpe.encoders.tokens import Integers, relations
+from ecpe.encoders.pooling import by_turn, sentence_means, shares, turn_chances
+from ecpe.encoders.tokens import Tokens, relations
 from ecpe.encoders.weights import Floats, Weights
 from ecpe.loading.manifest import Manifest
 from ecpe.schema import Example, Key
@@ -21,15 +22,17 @@ class Encoded:
     """An example as the heads read it."""
 
     example: Example
-    speakers: Integers
+    tokens: Tokens
     turns: Floats  # for each unit, the mean of its tokens' states
+    sentences: Floats  # the same for each part of a unit that is scored
 
     @classmethod
     def of(cls, example: Example, network: Network, manifest: Manifest) -> "Encoded":
         """Run the encoder on an example."""
         tokens = network.tokenize(manifest.as_trained(example.document), manifest.prose_style)
-        turns = np.stack([turn.mean(0) for turn in network.states(tokens)])
-        return cls(example, tokens.speakers, turns)
+        states = network.states(tokens)
+        turns = np.stack([turn.mean(0) for turn in states])
+        return cls(example, tokens, turns, sentence_means(states, tokens))
 
 
 @dataclass(frozen=True)
@@ -54,11 +57,18 @@ class Heads:
 
     def emotions(self, encoded: Encoded) -> Floats:
         """Return each unit's distribution over the labels."""
-        chances: Floats = softmax(self.linear(EMOTION, encoded.turns), axis=1)
+        chances: Floats = softmax(self.linear(EMOTION, encoded.sentences), axis=1)
+        if encoded.tokens.by_sentence:
+            chances = turn_chances(chances, self.linear("context", encoded.turns), encoded.tokens)
         if not encoded.example.document.is_conversation:
             return chances
         offsets = [self.manifest.conversation_offsets.get(n, 0.0) for n in self.manifest.labels]
-        return with_offsets(chances, offsets, encoded.speakers)
+        return with_offsets(chances, offsets, encoded.tokens.speakers)
+
+    def emotion_rows(self, encoded: Encoded) -> Floats:
+        """Return the features that decide each unit's emotion: mostly its least calm sentence's."""
+        weights = shares(softmax(self.linear(EMOTION, encoded.sentences), axis=1), encoded.tokens)
+        return by_turn(weights[:, None] * encoded.sentences, encoded.tokens)
 
     def candidates(self, encoded: Encoded) -> list[Key]:
         """Return the pairs that are in the model's scope."""
@@ -70,7 +80,7 @@ class Heads:
     def cause_rows(self, encoded: Encoded, keys: list[Key]) -> Floats:
         """Return what the cause head's last layer reads, for each pair."""
         i, j = np.array(keys).T - 1
-        relation = self.weights["relation.weight"][relations(i, j, encoded.speakers)]
+        relation = self.weights["relation.weight"][relations(i, j, encoded.tokens.speakers)]
         target = self.linear("target", encoded.turns)[i] + relation
         candidate = self.linear("candidate", encoded.turns)[j] + relation
         hidden = self.linear("cause.0", np.hstack([target, candidate, target * candidate]))

@@ -25,6 +25,7 @@ _INHERITED = {
     "prose_scope",
     "prose_style",
     "window",
+    "by_sentence",
     "precision",
 }
 

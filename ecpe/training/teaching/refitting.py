@@ -115,7 +115,7 @@ def _folds(examples: Sequence[Example], seed: int) -> list[int]:
 
 def _emotions(heads: Heads, documents: Sequence[Encoded], folds: list[int]) -> Observations:
     """Return each unit, with its label."""
-    rows = np.concatenate([each.turns for each in documents])
+    rows = np.concatenate(list(map(heads.emotion_rows, documents)))
     logits = heads.linear(EMOTION, rows)
     final = np.log(np.concatenate(list(map(heads.emotions, documents))).clip(1e-30))
     labels = [str(label) for each in documents for label in each.example.emotions]
