@@ -56,6 +56,34 @@ def test_implicit_displeasure_counts_and_an_apology_does_not(chat):
     assert upset_units(chat) == {2}
 
 
+def test_a_calm_turn_does_not_take_on_its_neighbours_emotion():
+    chat = (
+        "Ana: This is outrageous, I am furious!\n"
+        "Agent: Did you get the form?\nAna: I did\nAgent: And your address?\nAna: ana@example.com"
+    )
+    assert upset_units(chat) == {1}
+
+
+def test_a_furious_sentence_at_the_end_of_a_long_turn_is_found_and_calm_ones_do_not_add_up():
+    chat = "Agent: How can I help?\nAna: " + "My flat is on the third floor, above a shop. " * 16
+    assert upset_units(chat) == set()
+    assert upset_units(chat + "I am absolutely furious with you.") == {2}
+
+
+def test_disappointment_is_not_called_anger():
+    [result] = ecpe.extract(
+        "Agent: We no longer make that size.\nAna: What a pity, I was looking forward to it."
+    )
+    assert {(pair.emotion_unit, pair.emotion) for pair in result.pairs} == {(2, "sadness")}
+
+
+def test_later_turns_change_no_earlier_score():
+    turns = [("Ben", "It was lost."), ("Ana", "Hm. I see."), ("Ben", "Sorry!"), ("Ana", "Useless!")]
+    start, whole = ecpe.extract([ecpe.Document.of("a", turns[:2]), ecpe.Document.of("b", turns)])
+    scores = {pair.key: pair.score for pair in whole.candidates if pair.emotion_unit <= 2}
+    assert {pair.key: pair.score for pair in start.candidates} == pytest.approx(scores, abs=1e-5)
+
+
 def test_the_offset_goes_to_the_speaker_who_leans_most_to_its_labels():
     chances = np.array([[0.9, 0.1], [0.5, 0.5], [0.9, 0.1]])
     shifted = with_offsets(chances, [0, np.log(3)], np.array([0, 1, 0]))
