@@ -8,6 +8,7 @@ import argparse
 import random
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,8 @@ import numpy as np
 import ecpe
 from benchmarks.yardsticks import Chat, balanced_accuracy, f1, maia, upset_units
 from ecpe.schema import NEUTRAL, Example
+
+_SCORES = "pair F1", "F1 on all turns", "F1 on scored turns", "balanced accuracy of chats"
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--data-dir", type=Path, required=True, help="holds maia/")
@@ -32,22 +35,34 @@ def as_example(chat: Chat) -> Example:
 
 
 def counts(model: str, chats: list[Chat]) -> np.ndarray:
-    """For each chat, the counts behind turn F1, and then those behind balanced accuracy."""
+    """For each chat, the counts behind each of `scores`."""
     rows = []
     results = ecpe.extract([chat.document for chat in chats], model=model)
     for chat, result in zip(chats, results, strict=True):
-        upset, flagged = chat.is_upset, bool(upset_units(result) & chat.customers_turns)
-        rows.append([*chat.counts(result), upset & flagged, upset, not upset | flagged, not upset])
+        gold, found, units = as_example(chat).pairs, result.pairs, upset_units(result)
+        upset, flagged = chat.is_upset, bool(units & chat.customers_turns)
+        pairs = [sum(pair.key in gold for pair in found), len(found), len(gold)]
+        turns = [sum((n, n) in gold for n in units), len(units), len(gold)]
+        whole = [upset & flagged, upset, not upset | flagged, not upset]
+        rows.append([*pairs, *turns, *chat.counts(result), *whole])
     return np.array(rows)
 
 
 def scores(rows: np.ndarray) -> list[float]:
-    return [f1(*rows.sum(0)[:3]), balanced_accuracy(*rows.sum(0)[3:])]
+    *for_f1, whole = np.split(rows.sum(0), [3, 6, 9])
+    return [*(f1(*own) for own in for_f1), balanced_accuracy(*whole)]
+
+
+def line(figures: Sequence[float]) -> str:
+    changes = zip(_SCORES, figures[:4], figures[4:8], strict=True)
+    return (
+        ", ".join(f"{name} {a:.1f} to {b:.1f}" for name, a, b in changes)
+        + f", {figures[8]:.0f} CPU s"
+    )
 
 
 chats = [chat for part in ("dev", "test") for chat in maia(arguments.data_dir, "en", part)]
 base, draws = counts(arguments.base, chats), []
-line = "turn F1 {0:.1f} to {2:.1f}, balanced accuracy of chats {1:.1f} to {3:.1f}, in {4:.0f} CPU s"
 for seed in range(arguments.draws):
     order = random.Random(seed).sample(range(len(chats)), len(chats))
     seen, unseen = order[: arguments.chats], order[arguments.chats :]
@@ -57,5 +72,5 @@ for seed in range(arguments.draws):
         seconds = time.process_time() - start
         taught = counts(done.model, [chats[n] for n in unseen])
     draws.append([*scores(base[unseen]), *scores(taught), seconds])
-    print(f"Draw {seed}:", line.format(*draws[-1]), flush=True)
-print("Mean:", line.format(*np.mean(draws, 0)))
+    print(f"Draw {seed}:", line(draws[-1]), flush=True)
+print("Mean:", line(np.mean(draws, 0)))

@@ -140,7 +140,8 @@ def _causes(heads: Heads, documents: Sequence[Encoded], folds: list[int]) -> Obs
 
 def _corrected(heads: Heads, emotions: Correction, causes: Correction) -> Heads:
     # The cause head has one logit, which is that of the second class against the first.
-    causes = Correction(causes.scale, np.diff(causes.weight, axis=0), np.diff(causes.bias))
+    mix, weight = (np.diff(rows, axis=0) for rows in (causes.mix[:, 1:], causes.weight))
+    causes = Correction(mix, weight, np.diff(causes.bias))
     heads = heads.with_layer(EMOTION, *emotions.of(*heads.layer(EMOTION)))
     return heads.with_layer(CAUSE, *causes.of(*heads.layer(CAUSE)))
 
