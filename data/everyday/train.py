@@ -1,6 +1,6 @@
 """Makes the weights of embedded:everyday, in FOLDER/everyday: python -m data.everyday.train FOLDER.
 
-Run again, it resumes. To train only the span head, first copy the shipped model to FOLDER/encoder.
+It trains two encoders, averages them, and adds a span head. Run again, it resumes.
 """
 
 import json
@@ -8,12 +8,15 @@ import logging
 import sys
 from pathlib import Path
 
+import numpy as np
 import torch
+from safetensors.numpy import save_file
 from torch import Tensor
 
 import ecpe
 from data.everyday.join import WRITTEN, faults, join
-from ecpe.loading.manifest import CHECKPOINT, FILE_NAME, Manifest
+from ecpe.encoders.weights import read_weights
+from ecpe.loading.manifest import ADAPTER, ADAPTER_CONFIG, CHECKPOINT, FILE_NAME, HEADS, Manifest
 from ecpe.readers.files import read_labelled
 from ecpe.runs.runner import Progress
 from ecpe.schema import Example, Scope
@@ -26,7 +29,9 @@ RECIPE = Recipe("cascade", BASE, 32, 2, 1e-3, layers=8, batch_size=12, window=12
 LABELS = ["neutral", "anger", "disgust", "fear", "joy", "sadness", "surprise"]
 # People who label support chats often mark a plain report of a fault as disappointment.
 FAULT = {"neutral": 0.65, "sadness": 0.28, "anger": 0.07}
-THRESHOLD = 0.27
+# The run without these is better on chats, and the run with them on prose.
+_MOSTLY_PROSE = ("chinese", "mixed", "reviews-zh")
+THRESHOLD = 0.25  # chosen on all the sets of: python -m benchmarks.real_text --part dev
 # Those that the base was trained on.
 LANGUAGES = (
     "ar bg ca cs da de el en es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt lv mk mn mr "
@@ -64,8 +69,8 @@ def write_span_documents(folder: Path) -> Path:
     return path
 
 
-def train_encoder(folder: Path, output: Path) -> None:
-    sources = {path.name: list(read_labelled(path)) for path in (folder / "train.jsonl", *WRITTEN)}
+def train_encoder(folder: Path, written: list[Path], output: Path) -> None:
+    sources = {path.name: list(read_labelled(path)) for path in (folder / "train.jsonl", *written)}
     examples = [example for source in sources.values() for example in source]
     dev = list(read_labelled(folder / "dev.jsonl"))
     none = {"dev_documents": 0, "dropped_as_held_out": 0}
@@ -75,18 +80,45 @@ def train_encoder(folder: Path, output: Path) -> None:
     SentenceTrainer(data, RECIPE, output, Progress()).train()
 
 
-def train(folder: Path) -> None:
-    join(folder)
-    encoder, model = folder / "encoder", folder / "everyday"
-    if not finished(encoder):
-        train_encoder(folder, encoder)
+def average(first: Path, second: Path, output: Path) -> None:
+    """Write the mean of two runs from one seed. Adapters add up when their factors are joined."""
+    output.mkdir(exist_ok=True)
+    one, other = (read_weights(run / HEADS) for run in (first, second))
+    heads = {name: (one[name] + other[name]) / 2 for name in one}
+    one, other = (read_weights(run / ADAPTER) for run in (first, second))
+    adapter = {
+        name: np.vstack(both) if "lora_A" in name else np.hstack(both) / 2
+        for name in one
+        for both in [(one[name], other[name])]
+    }
+    for file, weights in ((HEADS, heads), (ADAPTER, adapter)):
+        save_file({name: w.astype(np.float16) for name, w in weights.items()}, output / file)
+    config = json.loads((first / ADAPTER_CONFIG).read_bytes())
+    config |= {"r": 2 * RECIPE.rank, "lora_alpha": 4 * RECIPE.rank}
+    (output / ADAPTER_CONFIG).write_text(json.dumps(config, indent=2), encoding="utf-8")
+    manifest = Manifest.read(first)
+    manifest.training["averaged_with"] = Manifest.read(second).training
     chosen = {
         "threshold": THRESHOLD,
         "prose_scope": Scope.FULL,
         "languages": LANGUAGES.split(),
         "spans_by_overlap": True,
     }
-    Manifest.read(encoder).model_copy(update=chosen).write(encoder)
+    manifest.model_copy(update=chosen).write(output)
+
+
+def train(folder: Path) -> None:
+    join(folder)
+    runs = {
+        folder / "first": WRITTEN,
+        folder / "second": [path for path in WRITTEN if path.stem not in _MOSTLY_PROSE],
+    }
+    for run, written in runs.items():
+        if not finished(run):
+            train_encoder(folder, written, run)
+    encoder, model = folder / "encoder", folder / "everyday"
+    if not finished(encoder):
+        average(*runs, encoder)
     if not finished(model):
         ecpe.train("spans", write_span_documents(folder), output=model, base=encoder, epochs=3)
 
