@@ -25,7 +25,9 @@ from ecpe.training.encoder import EncoderTrainer
 from ecpe.training.recipe import Recipe
 
 BASE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-RECIPE = Recipe("cascade", BASE, 32, 2, 1e-3, layers=8, batch_size=12, window=128)
+RECIPE = Recipe(
+    "cascade", BASE, rank=32, epochs=2, learning_rate=1e-3, layers=8, batch_size=12, window=128
+)
 LABELS = ["neutral", "anger", "disgust", "fear", "joy", "sadness", "surprise"]
 # People who label support chats often mark a plain report of a fault as disappointment.
 FAULT = {"neutral": 0.65, "sadness": 0.28, "anger": 0.07}
@@ -70,6 +72,7 @@ def write_span_documents(folder: Path) -> Path:
 
 
 def train_encoder(folder: Path, written: list[Path], output: Path) -> None:
+    """Train one encoder on the real text in `folder`, and on these invented files."""
     sources = {path.name: list(read_labelled(path)) for path in (folder / "train.jsonl", *written)}
     examples = [example for source in sources.values() for example in source]
     dev = list(read_labelled(folder / "dev.jsonl"))
@@ -86,11 +89,8 @@ def average(first: Path, second: Path, output: Path) -> None:
     one, other = (read_weights(run / HEADS) for run in (first, second))
     heads = {name: (one[name] + other[name]) / 2 for name in one}
     one, other = (read_weights(run / ADAPTER) for run in (first, second))
-    adapter = {
-        name: np.vstack(both) if "lora_A" in name else np.hstack(both) / 2
-        for name in one
-        for both in [(one[name], other[name])]
-    }
+    both = {name: [one[name], other[name]] for name in one}
+    adapter = {n: np.vstack(w) if "lora_A" in n else np.hstack(w) / 2 for n, w in both.items()}
     for file, weights in ((HEADS, heads), (ADAPTER, adapter)):
         save_file({name: w.astype(np.float16) for name, w in weights.items()}, output / file)
     config = json.loads((first / ADAPTER_CONFIG).read_bytes())

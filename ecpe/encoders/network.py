@@ -10,7 +10,7 @@ from torch.nn.functional import pad
 from torch.nn.utils.rnn import pack_sequence, pad_packed_sequence, pad_sequence
 from transformers import PreTrainedModel
 
-from ecpe.encoders.pooling import MOST_CONTEXT, NORM
+from ecpe.encoders.pooling import MAX_SHIFT, NORM_ORDER
 from ecpe.encoders.tokens import (
     RELATIONS,
     SPAN_DISTANCES,
@@ -47,17 +47,19 @@ class Heads(nn.Module):
 
         Sentences are combined as in `pooling.turn_chances`.
         """
-        counts = list(map(len, tokens.sentences))
-        sentences = torch.split(torch.cat(states), [n for unit in tokens.sentences for n in unit])
+        counts = list(map(len, tokens.sentence_lengths))
+        sentences = torch.split(
+            torch.cat(states), [n for unit in tokens.sentence_lengths for n in unit]
+        )
         logits: Tensor = self.emotion(self.dropout(means(sentences)))
         if not tokens.by_sentence:
             return logits
-        powers = NORM * (logits[:, 1:] - logits[:, :1])
-        felt = torch.stack([turn.logsumexp(0) for turn in torch.split(powers, counts)]) / NORM
+        powers = NORM_ORDER * (logits[:, 1:] - logits[:, :1])
+        felt = torch.stack([turn.logsumexp(0) for turn in torch.split(powers, counts)]) / NORM_ORDER
         own, following = self.context(self.dropout(means(states))).unbind(1)
         so_far = torch.from_numpy(tokens.speakers[:, None] == tokens.speakers).tril().float()
         context = so_far @ own / so_far.sum(1) + pad(following[:-1], (1, 0))
-        return torch.cat([-MOST_CONTEXT * (context[:, None] / MOST_CONTEXT).tanh(), felt], 1)
+        return torch.cat([-MAX_SHIFT * (context[:, None] / MAX_SHIFT).tanh(), felt], 1)
 
     def causes(self, turns: Tensor, speakers: Integers, keys: Sequence[Key]) -> Tensor:
         """Return the logit of P(cause | emotional) for each (target, candidate)."""
@@ -140,7 +142,7 @@ class SpanHead(nn.Module):
 
 
 def means(states: Sequence[Tensor]) -> Tensor:
-    """Return the mean of each turn's token states, one row per turn."""
+    """Return the mean of the token states of each turn or sentence, as rows."""
     return torch.stack([turn.mean(0) for turn in states])
 
 

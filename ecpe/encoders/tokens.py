@@ -1,7 +1,7 @@
 """Tokenizing a document for the encoder: `A: text</s>` for each turn, in overlapping windows.
 
-A model that reads by sentence is instead shown each sentence of a conversation alone.
-Also the indices of the heads' distance embeddings, and the way from tokens back to a span.
+A model that reads by sentence is instead shown each sentence of a conversation alone. This module
+also has the indices of the heads' distance embeddings, and the way from tokens back to a span.
 """
 
 import re
@@ -9,7 +9,7 @@ import unicodedata
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import dropwhile, pairwise
+from itertools import accumulate, dropwhile, pairwise
 from string import ascii_uppercase
 
 import numpy as np
@@ -30,7 +30,10 @@ _HAN = re.compile(f"[{HAN_LETTERS}]")
 _SPACE_BESIDE_HAN = re.compile(f"(?<=[{HAN_LETTERS}]) | (?=[{HAN_LETTERS}])")
 _PUNCTUATION = re.compile(r"[\W_]+")
 _CLAUSE_PUNCTUATION = re.compile(r"""[,;:!?"–—]|(?<!\w)['-]|['.-](?!\w)""")
-_SENTENCE_END = re.compile(rf"""[.!?]["')]?(?= )|[。!?](?=[{HAN_LETTERS}])""")
+_SENTENCE_END = re.compile(
+    rf"""[.!?]["')]?(?= )|[!?](?=[\u3040-\u30ff{HAN_LETTERS}])|[。।؟۔]++["')」』]?+(?=.)"""
+)
+_WRAPPED_FROM = 50  # columns
 
 # Distances beyond these share an embedding.
 _FARTHEST_LATER, _FARTHEST_EARLIER, _FARTHEST_FOR_SPANS = 3, 8, 3
@@ -51,7 +54,7 @@ class Tokens:
     """A tokenized document."""
 
     windows: list[TokenWindow]
-    sentences: list[list[int]]  # for each unit, the tokens in each part that is scored
+    sentence_lengths: list[list[int]]  # for each unit, the tokens in each part that is scored
     speakers: Integers  # each unit's speaker, numbered by first appearance
     offsets: list[Integers]  # for each unit, where its tokens' letters stand in its text, or 0, 0
     by_sentence: bool  # or else each unit is one part, read with its neighbours
@@ -59,7 +62,7 @@ class Tokens:
     @property
     def lengths(self) -> list[int]:
         """The tokens in each unit."""
-        return list(map(sum, self.sentences))
+        return list(map(sum, self.sentence_lengths))
 
 
 class DocumentTokenizer:
@@ -96,8 +99,9 @@ class DocumentTokenizer:
             line = _bare(unit.text) if style == "bare" else _as_typed(unit.text)
             if style == "lettered":
                 line = f"{ascii_uppercase[speaker % len(ascii_uppercase)]}: {line}"
-            cuts = [end.end() for end in _SENTENCE_END.finditer(line)] if by_sentence else []
-            parts = [self._encode(line, *part) for part in pairwise([0, *cuts, len(line)])]
+            texts = (_sentences(unit.text) if by_sentence else []) or [line]
+            line, ends = "".join(texts), accumulate(map(len, texts), initial=0)
+            parts = [self._encode(line, *part) for part in pairwise(ends)]
             units.append([ids for ids, _ in parts])
             in_line = [span for _, spans in parts for span in spans]
             offsets.append(_offsets(unit.text, line, in_line, skipped=style == "lettered"))
@@ -173,6 +177,22 @@ def _offsets(text: str, line: str, in_line: list[Span], skipped: int) -> Integer
     letters, places = Letters.of(text), Letters.of(line).places[skipped:]
     ranges = ((bisect_left(places, start), bisect_left(places, end)) for start, end in in_line)
     return np.array([letters.span(a, b) if a < b else (0, 0) for a, b in ranges])
+
+
+def _sentences(text: str) -> list[str]:
+    """Return the sentences as typed. A line break ends one, unless the line seems to be wrapped."""
+    passages: list[list[str]] = []
+    for above, line in pairwise(["", *text.splitlines()]):
+        if len(above) >= _WRAPPED_FROM and line.lstrip()[:1].islower():
+            passages[-1].append(line)
+        else:
+            passages.append([line])
+    typed = (_as_typed(" ".join(lines)) for lines in passages)
+    return [
+        passage[start:end]
+        for passage in filter(None, typed)
+        for start, end in pairwise([0, *(m.end() for m in _SENTENCE_END.finditer(passage)), None])
+    ]
 
 
 def _is_invisible(character: str) -> bool:

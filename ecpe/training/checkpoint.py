@@ -53,7 +53,8 @@ class Checkpoint:
     ) -> dict[str, Any]:
         """Load the saved state in place, and return the notes saved with it."""
         if not self.matches():
-            raise InputError(f"{self.path} was made with other data or settings. {self._remedy}")
+            problem = "was made with other data or settings, or from another version of its base"
+            raise InputError(f"{self.path} {problem}. {self._remedy}")
         state = optimizer.state_dict()
         for name, tensor in load_file(self.path).items():
             if name.startswith("optimizer/"):

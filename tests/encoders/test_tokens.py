@@ -61,6 +61,14 @@ def test_tokens_are_traced_to_every_letter_of_the_text_as_it_was_given(
     [
         ["It cost 3.50 at shop.example!", ' You said "today."', "\nWhy?!", " 😡"],
         ["太慢了！", "我等了三天。", "为什么？"],
+        ["遅いです。」", "まだですか？", "もう3日。", " 困る"],
+        ["पार्सल नहीं आया।", " أين طلبي؟", " मैं नाराज़ हूँ।"],
+        [
+            "hi",
+            "\nit broke",
+            "\r\n\r\nthis line is long enough to have been wrapped at its\nend",
+            "\nBye",
+        ],
     ],
 )
 def test_by_sentence_each_is_read_as_if_it_stood_alone(vocabulary, sentences):
@@ -69,7 +77,7 @@ def test_by_sentence_each_is_read_as_if_it_stood_alone(vocabulary, sentences):
         for turns in ([("A", "".join(sentences))], [("B", sentence) for sentence in sentences])
     )
     assert [list(w.ids) for w in together.windows] == [list(w.ids) for w in apart.windows]
-    assert together.sentences == [apart.lengths]
+    assert together.sentence_lengths == [apart.lengths]
 
 
 def test_a_special_token_in_a_turn_stays_text(vocabulary):

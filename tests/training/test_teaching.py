@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -110,6 +111,18 @@ def test_a_runs_failed_documents_are_left_out(cli, jsonl):
 def test_an_encoder_of_the_first_release_can_be_taught(cli, jsonl):
     done = teach(cli, jsonl(chats(10)), base=ROOT / "tests/formats/v1/model")
     assert (done.exit_code, "for its base, model." in done.stderr) == (0, True), done.stderr
+
+
+@pytest.mark.download
+@pytest.mark.parametrize("flags", [[], pytest.param(["--epochs", 1], marks=pytest.mark.torch)])
+def test_new_labels_take_the_offset_of_a_base_that_has_one(cli, jsonl, flags):
+    shutil.copytree(ROOT / "tests/formats/v1/model", "base")
+    shutil.copy(ROOT / "tests/formats/v2/ecpe.json", "base")
+    [offset] = Manifest.read(Path("base")).conversation_offsets.values()
+    assert teach(cli, jsonl(chats(10)), *flags, base="base").exit_code == 0
+    taught = Manifest.read(Path("taught"))
+    assert taught.conversation_offsets == dict.fromkeys(taught.labels[1:], offset)
+    assert not taught.by_sentence
 
 
 def test_a_model_that_is_taught_another_language_reads_it(cli, jsonl):

@@ -66,7 +66,10 @@ class Heads:
         return with_offsets(chances, offsets, encoded.tokens.speakers)
 
     def emotion_rows(self, encoded: Encoded) -> Floats:
-        """Return the features that decide each unit's emotion: mostly its least calm sentence's."""
+        """Return the features that decide each unit's emotion: mostly its least calm sentence's.
+
+        The heads score each sentence, so a regression on these rows only approximates them.
+        """
         weights = shares(softmax(self.linear(EMOTION, encoded.sentences), axis=1), encoded.tokens)
         return by_turn(weights[:, None] * encoded.sentences, encoded.tokens)
 

@@ -74,12 +74,12 @@ def _fit(seen: Observations, penalty: float) -> Correction:
     classes, width = seen.logits.shape[1], seen.rows.shape[1]
     same = np.eye(classes, dtype=np.float32)
     if not len(seen.rows):  # as when all the documents with pairs are copies, and so share a fold
-        return Correction(same, np.zeros((classes, width), np.float32), 0 * same[0])
+        return Correction(same, np.zeros((classes, width), np.float32), np.zeros_like(same[0]))
     centre, spread = seen.rows.mean(0), seen.rows.std(0)
     spread = (spread + 0.1 * spread.mean() + 1e-6) * width**0.5  # a constant feature stays small
-    to_odds = same - same[0]  # only a logit's distance from the first class's means anything
-    usual = to_odds @ seen.logits.mean(0)
-    odds = seen.logits @ to_odds.T - usual
+    to_log_odds = same - same[0]  # only a logit's distance from the first class's means anything
+    mean_log_odds = to_log_odds @ seen.logits.mean(0)
+    log_odds = seen.logits @ to_log_odds.T - mean_log_odds
     sizes = [classes * classes, classes, classes * width]
     penalties = np.repeat([_MIX_PENALTY, _BIAS_PENALTY, penalty], sizes)
     steps = np.repeat([0.1, 0.2, 1.0], sizes)  # evens out the curvature
@@ -87,12 +87,14 @@ def _fit(seen: Observations, penalty: float) -> Correction:
     def correction(point: np.ndarray) -> Correction:
         mix, bias, weight = np.split((steps * point).astype(np.float32), np.cumsum(sizes[:2]))
         mix, weight = mix.reshape(classes, classes), weight.reshape(classes, width) / spread
-        return Correction(same + mix @ to_odds, weight, bias - weight @ centre - mix @ usual)
+        return Correction(
+            same + mix @ to_log_odds, weight, bias - weight @ centre - mix @ mean_log_odds
+        )
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         loss, errors = seen.loss(correction(point))
         by_weight = (errors.T @ seen.rows - np.outer(errors.sum(0), centre)) / spread
-        slope = np.concatenate([errors.T @ odds, errors.sum(0), by_weight], axis=None)
+        slope = np.concatenate([errors.T @ log_odds, errors.sum(0), by_weight], axis=None)
         change = steps * point
         return loss + penalties @ change**2 / 2, steps * (slope + penalties * change)
 
