@@ -1,7 +1,7 @@
 """The default model in int8 against PyTorch in float32, and the time that a short command takes.
 
-Both sides encode the same windows of the same chats, by turns, after loading and a warm-up.
-PyTorch multiplies through oneDNN, which is its faster way on x86.
+Each side encodes the same chats, by turns, after loading and a warm-up. XLM-R base reads 512 tokens
+at once, and the others a sentence at a time. PyTorch multiplies through oneDNN, its faster way.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
@@ -16,7 +17,9 @@ import torch
 
 from benchmarks.yardsticks import maia
 from ecpe.encoders.inference import Encoder
-from ecpe.encoders.saving import load_network
+from ecpe.encoders.saving import load_base, load_network
+from ecpe.encoders.tokens import Tokens
+from ecpe.loading.hub import use_onednn
 from ecpe.loading.manifest import SHIPPED, Manifest
 
 EXAMPLE = Path(__file__).parents[1] / "examples/support.txt"
@@ -29,16 +32,25 @@ arguments = parser.parse_args()
 folder = SHIPPED["everyday"]
 manifest = Manifest.read(folder)
 ours, base = Encoder(folder, manifest, "int8").load(), load_network(folder, manifest)[0].base
+xlm_r, in_long_windows = load_base("FacebookAI/xlm-roberta-base")
+use_onednn(xlm_r)
+
+
+def in_pytorch(model: torch.nn.Module) -> Callable[[Tokens], object]:
+    return torch.inference_mode()(
+        lambda tokens: [model(torch.from_numpy(window.ids)[None]) for window in tokens.windows]
+    )
+
+
 sides = {
-    "ONNX Runtime, int8": ours.states,
-    "PyTorch, float32": torch.inference_mode()(
-        lambda tokens: [base(torch.from_numpy(window.ids)[None]) for window in tokens.windows]
-    ),
+    "ONNX Runtime, int8": (ours.tokenize, ours.states),
+    "PyTorch, float32": (ours.tokenize, in_pytorch(base)),
+    "XLM-R base in PyTorch, float32": (in_long_windows, in_pytorch(xlm_r)),
 }
 seconds: Counter[str] = Counter()
 for k, chat in enumerate(maia(arguments.data_dir, "en", "dev")[: arguments.chats + 1]):
-    tokens = ours.tokenize(chat.document, manifest.prose_style)
-    for name, encode in sides.items():
+    for name, (tokenize, encode) in sides.items():
+        tokens = tokenize(chat.document, manifest.prose_style)
         start = time.perf_counter()
         encode(tokens)
         seconds[name] += time.perf_counter() - start if k else 0
