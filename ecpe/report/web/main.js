@@ -62,6 +62,16 @@ function redraw(focused) {
   (focused ? byId("reader").querySelector(focused) : inForm)?.focus({ preventScroll: true });
 }
 
+/** After another tab's correction. The keys go on working, from the same pair or unit if it is still there. */
+function redrawInPlace() {
+  const reader = byId("reader");
+  const wasInReader = reader.contains(document.activeElement);
+  const { pairs, n } = document.activeElement.closest(".causes li, .turn")?.dataset ?? {};
+  const row = pairs ? `.causes li[data-pairs="${pairs}"]` : `[data-n="${n}"]`;
+  redraw(wasInReader && !document.activeElement.closest(".editor") && row);
+  if (wasInReader && !reader.contains(document.activeElement)) reader.focus({ preventScroll: true });
+}
+
 function writeAddress(how) {
   clearTimeout(addressTimer);
   addressTimer = null;
@@ -144,7 +154,7 @@ for (const kind of ["pointerover", "focusin"]) {
   });
 }
 addEventListener("hashchange", arrive);
-addEventListener("storage", ({ key }) => restoreCorrection(key) && redraw()); // from another tab
+addEventListener("storage", ({ key }) => restoreCorrection(key) && redrawInPlace());
 addEventListener("beforeunload", (event) => isUnsaved && event.preventDefault());
 
 describeRun();

@@ -94,6 +94,21 @@ def reject(page, pair):
     page.locator(f".causes [data-pairs='{pair}']").get_by_role("button", name="Reject").click()
 
 
+def test_the_keys_go_on_working_after_a_correction_in_another_tab(cli, browser):
+    cli("report", save(Path("run"), [PARCEL]), "--themes", 0)
+    with browser.new_context(offline=True) as window:
+        one, other = window.new_page(), window.new_page()
+        for page in (one, other):
+            page.goto(Path("run/report.html").resolve().as_uri() + CORRECTING)
+        other.focus('.causes li[data-pairs="5.4"]')
+        reject(one, "3.2")
+        expect(other.locator(".causes li")).to_have_count(1)
+        other.keyboard.press("x")
+        expect(one.locator(".causes li")).to_have_count(0)
+        one.keyboard.press("c")
+        expect(other.locator("#check")).to_have_text("✓ Checked")
+
+
 def test_undo_takes_back_one_step_of_its_own_tab_and_can_itself_be_undone(cli, browser):
     cli("report", save(Path("run"), [PARCEL]), "--themes", 0)
     with browser.new_context(offline=True) as window:
