@@ -89,22 +89,24 @@ class DocumentTokenizer:
 
     def __call__(self, document: Document, prose: ProseStyle) -> Tokens:
         by_sentence = self._by_sentence and document.is_conversation
-        style = "typed" if by_sentence else "lettered" if document.is_conversation else prose
+        style = "lettered" if document.is_conversation else prose
+        lettered = style == "lettered" and not by_sentence
         # Speakers become letters, so that a result never depends on what someone is called.
         order: dict[str, int] = {}
         names = ((unit.speaker or "").casefold() for unit in document.units)
         speakers = [order.setdefault(name, len(order)) for name in names]
         units, offsets = [], []
         for speaker, unit in zip(speakers, document.units, strict=True):
-            line = _bare(unit.text) if style == "bare" else _as_typed(unit.text)
-            if style == "lettered":
-                line = f"{ascii_uppercase[speaker % len(ascii_uppercase)]}: {line}"
-            texts = (_sentences(unit.text) if by_sentence else []) or [line]
+            if by_sentence:
+                texts = _sentences(unit.text) or [""]
+            else:
+                name = f"{ascii_uppercase[speaker % len(ascii_uppercase)]}: " if lettered else ""
+                texts = [name + (_bare(unit.text) if style == "bare" else _as_typed(unit.text))]
             line, ends = "".join(texts), accumulate(map(len, texts), initial=0)
             parts = [self._encode(line, *part) for part in pairwise(ends)]
             units.append([ids for ids, _ in parts])
             in_line = [span for _, spans in parts for span in spans]
-            offsets.append(_offsets(unit.text, line, in_line, skipped=style == "lettered"))
+            offsets.append(_offsets(unit.text, line, in_line, skipped=lettered))
         streams = [sentence for unit in units for sentence in unit]
         if not by_sentence:
             streams = [[token for stream in streams for token in stream]]
