@@ -18,7 +18,7 @@ from data.everyday.join import WRITTEN, faults, join
 from ecpe.encoders.weights import read_weights
 from ecpe.loading.manifest import ADAPTER, ADAPTER_CONFIG, CHECKPOINT, FILE_NAME, HEADS, Manifest
 from ecpe.readers.files import read_labelled
-from ecpe.runs.runner import Progress
+from ecpe.runs.runner import QUIET
 from ecpe.schema import Example, Scope
 from ecpe.training.data import TrainingData
 from ecpe.training.encoder import EncoderTrainer
@@ -80,7 +80,7 @@ def train_encoder(folder: Path, written: list[Path], output: Path) -> None:
     counts = {name: none | {"documents": len(source)} for name, source in sources.items()}
     counts["train.jsonl"]["dev_documents"] = len(dev)
     data = TrainingData(examples, dev, LABELS, counts)
-    SentenceTrainer(data, RECIPE, output, Progress()).train()
+    SentenceTrainer(data, RECIPE, output, QUIET).train()
 
 
 def average(first: Path, second: Path, output: Path) -> None:

@@ -94,50 +94,53 @@ def reject(page, pair):
     page.locator(f".causes [data-pairs='{pair}']").get_by_role("button", name="Reject").click()
 
 
-def test_the_keys_go_on_working_after_a_correction_in_another_tab(cli, browser):
+@pytest.fixture
+def two_tabs(cli, browser):
+    """One report, open for correcting in two tabs that share their storage."""
     cli("report", save(Path("run"), [PARCEL]), "--themes", 0)
     with browser.new_context(offline=True) as window:
         one, other = window.new_page(), window.new_page()
         for page in (one, other):
             page.goto(Path("run/report.html").resolve().as_uri() + CORRECTING)
-        other.focus('.causes li[data-pairs="5.4"]')
-        reject(one, "3.2")
-        expect(other.locator(".causes li")).to_have_count(1)
-        other.keyboard.press("x")
-        expect(one.locator(".causes li")).to_have_count(0)
-        one.keyboard.press("c")
-        expect(other.locator("#check")).to_have_text("✓ Checked")
+        yield one, other
 
 
-def test_undo_takes_back_one_step_of_its_own_tab_and_can_itself_be_undone(cli, browser):
-    cli("report", save(Path("run"), [PARCEL]), "--themes", 0)
-    with browser.new_context(offline=True) as window:
-        one, other = window.new_page(), window.new_page()
-        for page in (one, other):
-            page.goto(Path("run/report.html").resolve().as_uri() + CORRECTING)
-        press(other, "Add a pair to turn 1")
-        other.select_option(".editor select >> nth=0", "joy")
-        reject(one, "3.2")
-        expect(other.locator(".causes li")).to_have_count(1)
-        press(other, "Save")  # from a form that was opened before the rejection
-        press(other, "Mark as checked")
-        expect(one.locator("#check")).to_have_text("✓ Checked")
-        assert keys(one) == [(1, 1), (5, 4)]
-        assert "with your corrections" in one.inner_text("#threshold-note")
+def test_the_keys_go_on_working_after_a_correction_in_another_tab(two_tabs):
+    one, other = two_tabs
+    other.focus('.causes li[data-pairs="5.4"]')
+    reject(one, "3.2")
+    expect(other.locator(".causes li")).to_have_count(1)
+    other.keyboard.press("x")
+    expect(one.locator(".causes li")).to_have_count(0)
+    one.keyboard.press("c")
+    expect(other.locator("#check")).to_have_text("✓ Checked")
 
-        one.get_by_role("button", name="Undo", exact=True).dblclick()
-        both = [(1, 1), (3, 2), (5, 4)]
-        assert (keys(one), one.inner_text("#check")) == (both, "✓ Checked")
-        for name, left in [
-            ("Redo", [(1, 1), (5, 4)]),
-            ("Undo", both),
-            ("Undo all", [(3, 2), (5, 4)]),
-            ("Undo", both),
-        ]:
-            press(one, name)
-            assert keys(one) == left, name
-        other.reload()
-        assert (keys(other), other.inner_text("#check")) == (both, "✓ Checked")
+
+def test_undo_takes_back_one_step_of_its_own_tab_and_can_itself_be_undone(two_tabs):
+    one, other = two_tabs
+    press(other, "Add a pair to turn 1")
+    other.select_option(".editor select >> nth=0", "joy")
+    reject(one, "3.2")
+    expect(other.locator(".causes li")).to_have_count(1)
+    press(other, "Save")  # from a form that was opened before the rejection
+    press(other, "Mark as checked")
+    expect(one.locator("#check")).to_have_text("✓ Checked")
+    assert keys(one) == [(1, 1), (5, 4)]
+    assert "with your corrections" in one.inner_text("#threshold-note")
+
+    one.get_by_role("button", name="Undo", exact=True).dblclick()
+    both = [(1, 1), (3, 2), (5, 4)]
+    assert (keys(one), one.inner_text("#check")) == (both, "✓ Checked")
+    for name, left in [
+        ("Redo", [(1, 1), (5, 4)]),
+        ("Undo", both),
+        ("Undo all", [(3, 2), (5, 4)]),
+        ("Undo", both),
+    ]:
+        press(one, name)
+        assert keys(one) == left, name
+    other.reload()
+    assert (keys(other), other.inner_text("#check")) == (both, "✓ Checked")
 
 
 def test_only_what_was_meant_changes(reported):
